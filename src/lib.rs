@@ -1,0 +1,1 @@
+//! A Redis module for flash sales.

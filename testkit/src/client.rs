@@ -1,0 +1,154 @@
+use redis::ConnectionLike;
+use serde_json::Value;
+
+use crate::PATIENCE;
+
+/// A reply as JSON, or the server's whole error line. A broken connection gives `IO ...`.
+pub type Answer = Result<Value, String>;
+
+/// One connection. It speaks RESP3 unless made by [`Client::resp2`], so maps arrive as objects.
+pub struct Client {
+    pub connection: redis::Connection,
+}
+
+impl Client {
+    pub fn connect(port: u16) -> redis::RedisResult<Self> {
+        Self::open(&format!("redis://127.0.0.1:{port}/?protocol=resp3"))
+    }
+
+    pub fn resp2(port: u16) -> redis::RedisResult<Self> {
+        Self::open(&format!("redis://127.0.0.1:{port}"))
+    }
+
+    fn open(url: &str) -> redis::RedisResult<Self> {
+        let connection = redis::Client::open(url)?.get_connection_with_timeout(PATIENCE)?;
+        connection.set_read_timeout(Some(PATIENCE))?;
+        Ok(Self { connection })
+    }
+
+    /// Sends a command whose arguments are separated by spaces.
+    pub fn call(&mut self, line: &str) -> Answer {
+        self.call_args(&line.split_whitespace().collect::<Vec<_>>())
+    }
+
+    pub fn call_args(&mut self, args: &[impl AsRef<[u8]>]) -> Answer {
+        let reply = self.connection.req_command(&command(args));
+        to_json(reply.map_err(|error| format!("IO {error}"))?)
+    }
+
+    /// Sends the lines in pipelines and returns every answer.
+    pub fn pipeline(&mut self, lines: impl IntoIterator<Item = String>) -> Vec<Answer> {
+        let mut lines = lines.into_iter().peekable();
+        let mut answers = Vec::new();
+        while lines.peek().is_some() {
+            let (mut packed, mut count) = (Vec::new(), 0);
+            for line in lines.by_ref().take(1000) {
+                let args: Vec<_> = line.split_whitespace().collect();
+                packed.extend(command(&args).get_packed_command());
+                count += 1;
+            }
+            let replies = self.connection.req_packed_commands(&packed, 0, count);
+            answers.extend(
+                replies
+                    .expect("the pipeline is answered")
+                    .into_iter()
+                    .map(to_json),
+            );
+        }
+        answers
+    }
+
+    /// The reply to a command that must not fail.
+    #[track_caller]
+    pub fn ok(&mut self, line: &str) -> Value {
+        match self.call(line) {
+            Ok(reply) => reply,
+            Err(error) => panic!("{line}: {error}"),
+        }
+    }
+
+    /// The error of a command that must fail.
+    #[track_caller]
+    pub fn error(&mut self, line: &str) -> String {
+        match self.call(line) {
+            Ok(reply) => panic!("{line}: expected an error, got {reply}"),
+            Err(error) => error,
+        }
+    }
+
+    /// The reply to a command that must answer with text.
+    #[track_caller]
+    pub fn text(&mut self, line: &str) -> String {
+        match self.ok(line) {
+            Value::String(text) => text,
+            other => panic!("{line}: expected text, got {other}"),
+        }
+    }
+
+    /// One field of `INFO section`; empty when the server does not report it.
+    #[track_caller]
+    pub fn info(&mut self, section: &str, field: &str) -> String {
+        let info = self.text(&format!("INFO {section}"));
+        let value = info
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.unwrap_or_default().to_owned()
+    }
+
+    pub fn dump(&mut self, key: &str) -> Vec<u8> {
+        redis::cmd("DUMP")
+            .arg(key)
+            .query(&mut self.connection)
+            .expect("DUMP gives a payload")
+    }
+
+    pub fn restore(&mut self, key: &str, payload: &[u8]) -> Answer {
+        self.call_args(&[b"RESTORE", key.as_bytes(), b"0", payload, b"REPLACE"])
+    }
+}
+
+fn command(args: &[impl AsRef<[u8]>]) -> redis::Cmd {
+    let mut command = redis::Cmd::new();
+    for arg in args {
+        command.arg(arg.as_ref());
+    }
+    command
+}
+
+fn to_json(reply: redis::Value) -> Answer {
+    use redis::Value as Resp;
+    Ok(match reply {
+        Resp::Nil => Value::Null,
+        Resp::Okay => "OK".into(),
+        Resp::Int(number) => number.into(),
+        Resp::Double(number) => number.into(),
+        Resp::Boolean(flag) => flag.into(),
+        Resp::SimpleString(text) | Resp::VerbatimString { text, .. } => text.into(),
+        Resp::BulkString(bytes) => String::from_utf8_lossy(&bytes).into(),
+        Resp::Array(list) | Resp::Set(list) | Resp::Push { data: list, .. } => {
+            // An error inside a list, as EXEC gives, must not hide its neighbours.
+            let element =
+                |reply| to_json(reply).unwrap_or_else(|e| serde_json::json!({"error": e}));
+            list.into_iter().map(element).collect()
+        }
+        Resp::Map(pairs) => {
+            let mut fields = serde_json::Map::new();
+            for (name, value) in pairs {
+                let name = to_json(name)?;
+                let name = name
+                    .as_str()
+                    .map_or_else(|| name.to_string(), str::to_owned);
+                fields.insert(name, to_json(value)?);
+            }
+            fields.into()
+        }
+        Resp::ServerError(error) => {
+            return Err(format!(
+                "{} {}",
+                error.code(),
+                error.details().unwrap_or_default()
+            ));
+        }
+        other => panic!("unexpected kind of reply: {other:?}"),
+    })
+}

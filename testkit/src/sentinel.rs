@@ -1,0 +1,43 @@
+use crate::{Server, wait_until};
+
+/// Sentinels that watch one primary under the name [`Sentinels::SERVICE`].
+pub struct Sentinels {
+    pub nodes: Vec<Server>,
+}
+
+impl Sentinels {
+    pub const SERVICE: &str = "sales";
+
+    /// Returns once each sentinel knows the others and the replicas that are attached now.
+    pub fn watch(primary: &Server, count: usize) -> Self {
+        let name = Self::SERVICE;
+        let settings = format!(
+            "sentinel monitor {name} 127.0.0.1 {} {}\n\
+             sentinel down-after-milliseconds {name} 1000\n\
+             sentinel failover-timeout {name} 3000",
+            primary.port(),
+            count / 2 + 1,
+        );
+        let nodes: Vec<_> = (0..count).map(|_| Server::sentinel(&settings)).collect();
+        let replicas = primary.client().info("replication", "connected_slaves");
+        for node in &nodes {
+            let mut client = node.client();
+            wait_until("the sentinel knows the group", || {
+                let view = client.ok(&format!("SENTINEL MASTER {name}"));
+                view["num-slaves"] == replicas
+                    && view["num-other-sentinels"] == (count - 1).to_string()
+            });
+        }
+        Self { nodes }
+    }
+
+    /// The port of the primary, as the first sentinel sees it.
+    pub fn primary_port(&self) -> u16 {
+        let query = format!("SENTINEL GET-MASTER-ADDR-BY-NAME {}", Self::SERVICE);
+        let address = self.nodes[0].client().ok(&query);
+        address[1]
+            .as_str()
+            .and_then(|port| port.parse().ok())
+            .expect("a port")
+    }
+}

@@ -1,0 +1,281 @@
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+use tempfile::TempDir;
+
+use crate::{Client, Port, wait_until};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the kit lies in the repository")
+}
+
+pub fn server_binary() -> PathBuf {
+    std::env::var_os("SECKILL_SERVER").map_or_else(|| "redis-server".into(), PathBuf::from)
+}
+
+/// The module under test. Unless `SECKILL_MODULE` names one it is built first, so it is never stale.
+pub fn module_path() -> &'static Path {
+    static PATH: OnceLock<PathBuf> = OnceLock::new();
+    PATH.get_or_init(|| {
+        if let Some(path) = std::env::var_os("SECKILL_MODULE") {
+            return path.into();
+        }
+        let build = Command::new("cargo")
+            .args(["build", "--quiet", "--release", "--package", "seckill"])
+            .args(["--target-dir", "target"])
+            .current_dir(repository())
+            .status();
+        assert!(
+            build.expect("cargo runs").success(),
+            "the module does not build"
+        );
+        repository().join("target/release/libseckill.so")
+    })
+}
+
+/// A server process with its own port and folder. Dropping it kills the process.
+pub struct Server {
+    process: Option<Child>,
+    port: Port,
+    dir: TempDir,
+    sentinel: bool,
+}
+
+impl Server {
+    /// Starts a server from the repository's `redis.conf`.
+    pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    /// The same, with more lines of configuration, which win over the file's.
+    pub fn with(settings: &[&str]) -> Self {
+        Self::prepare(settings).launched()
+    }
+
+    pub fn without_module(settings: &[&str]) -> Self {
+        Self::from_redis_conf("", settings).launched()
+    }
+
+    /// A server that is not running yet, so that files can be put in its folder first.
+    pub fn prepare(settings: &[&str]) -> Self {
+        Self::from_redis_conf(&format!("loadmodule {:?}", module_path()), settings)
+    }
+
+    pub(crate) fn sentinel(settings: &str) -> Self {
+        let mut server = Self::configured(&format!("bind 127.0.0.1\n{settings}"));
+        server.sentinel = true;
+        server.launched()
+    }
+
+    fn from_redis_conf(loadmodule: &str, settings: &[&str]) -> Self {
+        let mut lines: Vec<_> = include_str!("../../redis.conf")
+            .lines()
+            .map(|line| {
+                if line.starts_with("loadmodule") {
+                    loadmodule
+                } else {
+                    line
+                }
+            })
+            .collect();
+        lines.extend(["enable-debug-command local", "repl-diskless-sync-delay 0"]);
+        lines.extend(settings);
+        Self::configured(&lines.join("\n"))
+    }
+
+    fn configured(settings: &str) -> Self {
+        let port = Port::reserve();
+        let dir = TempDir::with_prefix("seckill-").expect("a temporary folder");
+        let conf = format!("{settings}\nport {}\ndir {:?}\n", port.number(), dir.path());
+        fs::write(dir.path().join("server.conf"), conf).expect("the configuration is written");
+        Self {
+            process: None,
+            port,
+            dir,
+            sentinel: false,
+        }
+    }
+
+    fn launched(mut self) -> Self {
+        self.launch();
+        self
+    }
+
+    /// Starts the process and waits until it has loaded its data.
+    pub fn launch(&mut self) {
+        if let Err(log) = self.try_launch() {
+            panic!("the server did not start:\n{log}");
+        }
+    }
+
+    /// As [`Server::launch`], but gives the log of a server that exits instead.
+    pub fn try_launch(&mut self) -> Result<(), String> {
+        assert!(self.process.is_none(), "the server is already running");
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.dir().join("server.log"));
+        let log = log.expect("the log opens");
+        let binary = server_binary();
+        let process = Command::new(&binary)
+            .arg(self.dir().join("server.conf"))
+            .args(self.sentinel.then_some("--sentinel"))
+            .stdin(Stdio::null())
+            .stderr(log.try_clone().expect("the log is shared"))
+            .stdout(log)
+            .spawn()
+            .unwrap_or_else(|error| {
+                panic!("cannot run {binary:?}: {error}; install it or set SECKILL_SERVER")
+            });
+        self.process = Some(process);
+        wait_until("the server answers", || {
+            !self.is_running() || self.has_loaded()
+        });
+        if self.is_running() {
+            return Ok(());
+        }
+        self.process = None;
+        Err(self.log())
+    }
+
+    fn has_loaded(&self) -> bool {
+        // RESP2 needs no HELLO, which a server with a password would refuse.
+        Client::resp2(self.port()).is_ok_and(|mut client| match client.call("PING") {
+            Ok(_) => true,
+            Err(error) => !error.starts_with("LOADING") && !error.starts_with("IO "),
+        })
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.process
+            .as_mut()
+            .is_some_and(|process| matches!(process.try_wait(), Ok(None)))
+    }
+
+    /// `kill -9`. The folder and the port stay, for [`Server::launch`].
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            // Either fails only when the process has ended already.
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+
+    /// A clean shutdown, which flushes the AOF, and a new start.
+    pub fn restart(&mut self) {
+        self.shut_down();
+        self.launch();
+    }
+
+    pub fn shut_down(&mut self) {
+        // Success closes the connection without a reply.
+        let _ = self.client().call("SHUTDOWN NOW");
+        wait_until("the server has exited", || !self.is_running());
+        self.process = None;
+    }
+
+    /// Starts a replica of this server and waits for its first sync.
+    pub fn replica(&self, settings: &[&str]) -> Self {
+        let follow = format!("replicaof 127.0.0.1 {}", self.port());
+        let replica = Self::with(&[settings, &[&follow]].concat());
+        replica.catch_up_with(self);
+        replica
+    }
+
+    /// Waits until this replica has all that `primary` has written so far.
+    pub fn catch_up_with(&self, primary: &Self) {
+        let offset = |client: &mut Client| -> u64 {
+            client
+                .info("replication", "master_repl_offset")
+                .parse()
+                .expect("an offset")
+        };
+        let mut client = self.client();
+        wait_until("the replica is linked", || {
+            client.info("replication", "master_link_status") == "up"
+        });
+        let written = offset(&mut primary.client());
+        wait_until("the replica has caught up", || {
+            offset(&mut client) >= written
+        });
+    }
+
+    /// Rewrites the AOF and waits for the result.
+    pub fn rewrite_aof(&self) {
+        let mut client = self.client();
+        client.ok("BGREWRITEAOF");
+        wait_until("the AOF is rewritten", || {
+            client.info("persistence", "aof_rewrite_scheduled") == "0"
+                && client.info("persistence", "aof_rewrite_in_progress") == "0"
+        });
+        assert_eq!(
+            client.info("persistence", "aof_last_bgrewrite_status"),
+            "ok"
+        );
+    }
+
+    #[track_caller]
+    pub fn client(&self) -> Client {
+        Client::connect(self.port()).expect("the server takes a connection")
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port.number()
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port())
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().expect("the server is running").id()
+    }
+
+    pub fn log(&self) -> String {
+        let log = fs::read(self.dir().join("server.log")).unwrap_or_default();
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    pub fn is_valkey(&self) -> bool {
+        !self.client().info("server", "valkey_version").is_empty()
+    }
+
+    /// The Redis version as (major, minor). Valkey reports 7.2, where it forked.
+    pub fn redis_version(&self) -> (u32, u32) {
+        let version = self.client().info("server", "redis_version");
+        let mut parts = version
+            .split('.')
+            .map(|part| part.parse().expect("a version"));
+        (
+            parts.next().expect("a major version"),
+            parts.next().expect("a minor version"),
+        )
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            let crash = lines
+                .iter()
+                .position(|line| line.contains("BUG REPORT START"));
+            let shown = lines
+                .iter()
+                .skip(crash.unwrap_or(lines.len().saturating_sub(15)))
+                .take(60);
+            eprintln!("--- log of the server on port {}", self.port());
+            shown.for_each(|line| eprintln!("{line}"));
+        }
+    }
+}
