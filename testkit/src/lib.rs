@@ -8,6 +8,7 @@ mod cluster;
 mod port;
 mod sentinel;
 mod server;
+mod sql;
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -16,6 +17,7 @@ pub use cluster::Cluster;
 pub use port::Port;
 pub use sentinel::Sentinels;
 pub use server::{Server, module_path, repository, server_binary};
+pub use sql::{MariaDb, Postgres, Rows, SQL_PASSWORD, SQL_USER};
 
 /// Long enough for a loaded machine. It bounds a wait and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(60);
