@@ -1,0 +1,5 @@
+//! Prints `commands.json`.
+
+fn main() {
+    println!("{:#}", seckill::manifest());
+}

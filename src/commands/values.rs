@@ -1,0 +1,169 @@
+//! One argument's bytes to its value. `name` is what an error calls the argument.
+
+use std::ops::RangeInclusive;
+
+use super::{Error, Quoted};
+use crate::sale::limits::{
+    DATA_BYTES_MAX, HOLD_MS_MAX, NAME_BYTES_MAX, QUANTITY_MAX, TIME_MS_MAX, TIME_MS_MIN, UNITS_MAX,
+};
+use crate::sale::{Data, Name, TextFault, UnixMs};
+
+/// No number, time or duration is longer, so longer input is refused unread.
+const SCALAR_BYTES_MAX: usize = 64;
+
+const UNITS: [(&str, u64); 5] = [
+    ("ms", 1),
+    ("s", 1000),
+    ("m", 60_000),
+    ("h", 3_600_000),
+    ("d", 86_400_000),
+];
+
+pub fn name<'a>(name: &str, raw: &'a [u8]) -> Result<Name<'a>, Error> {
+    Name::new(raw).map_err(|fault| {
+        let takes = format_args!("1 to {NAME_BYTES_MAX} bytes of UTF-8 without control characters");
+        explain_text(Error::bad(name, takes, raw), fault)
+    })
+}
+
+pub fn data<'a>(name: &str, raw: &'a [u8]) -> Result<Data<'a>, Error> {
+    Data::new(raw).map_err(|fault| {
+        explain_text(
+            Error::bad(
+                name,
+                format_args!("up to {DATA_BYTES_MAX} bytes of UTF-8"),
+                raw,
+            ),
+            fault,
+        )
+    })
+}
+
+fn explain_text(error: Error, fault: TextFault) -> Error {
+    let why = match fault {
+        TextFault::Empty => "is empty",
+        TextFault::TooLong => "is too long",
+        TextFault::NotUtf8 => "is not UTF-8",
+        TextFault::Control => "has a control character",
+    };
+    Error(format!("{}, which {why}", error.0))
+}
+
+fn scalar(raw: &[u8]) -> Option<&str> {
+    str::from_utf8(raw.get(..SCALAR_BYTES_MAX + 1).is_none().then_some(raw)?).ok()
+}
+
+/// A decimal as `INCRBY` takes it: no plus sign, space or leading zero.
+fn integer(raw: &[u8]) -> Option<i64> {
+    match raw {
+        b"0" | [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => scalar(raw)?.parse().ok(),
+        _ => None,
+    }
+}
+
+fn within(raw: &[u8], range: &RangeInclusive<u64>) -> Option<u64> {
+    integer(raw)?
+        .try_into()
+        .ok()
+        .filter(|number| range.contains(number))
+}
+
+pub fn number(name: &str, raw: &[u8], range: RangeInclusive<u64>) -> Result<u64, Error> {
+    within(raw, &range).ok_or_else(|| {
+        Error::bad(
+            name,
+            format_args!("a whole number from {} to {}", range.start(), range.end()),
+            raw,
+        )
+    })
+}
+
+pub fn quantity(name: &str, raw: &[u8]) -> Result<u32, Error> {
+    number(name, raw, 1..=QUANTITY_MAX).map(|qty| qty as u32)
+}
+
+pub fn delta(name: &str, raw: &[u8]) -> Result<i64, Error> {
+    integer(raw)
+        .filter(|&delta| delta != 0)
+        .ok_or_else(|| Error::bad(name, "a whole number other than 0", raw))
+}
+
+pub fn choice<T: Copy>(name: &str, raw: &[u8], [a, b]: [(&str, T); 2]) -> Result<T, Error> {
+    let chosen = [a, b]
+        .into_iter()
+        .find(|(word, _)| raw.eq_ignore_ascii_case(word.as_bytes()));
+    chosen
+        .map(|(_, value)| value)
+        .ok_or_else(|| Error::bad(name, format_args!("{} or {}", a.0, b.0), raw))
+}
+
+pub fn yes_or_no(name: &str, raw: &[u8]) -> Result<bool, Error> {
+    choice(name, raw, [("YES", true), ("NO", false)])
+}
+
+fn is_none(raw: &[u8]) -> bool {
+    raw.eq_ignore_ascii_case(b"NONE")
+}
+
+pub fn limit(name: &str, raw: &[u8]) -> Result<Option<u64>, Error> {
+    match within(raw, &(1..=UNITS_MAX)) {
+        None if !is_none(raw) => Err(Error::bad(
+            name,
+            format_args!("a whole number from 1 to {UNITS_MAX}, or NONE for no limit"),
+            raw,
+        )),
+        limit => Ok(limit),
+    }
+}
+
+pub fn time(name: &str, raw: &[u8]) -> Result<Option<UnixMs>, Error> {
+    if is_none(raw) {
+        return Ok(None);
+    }
+    let number = integer(raw);
+    let rfc_3339 = || chrono::DateTime::parse_from_rfc3339(scalar(raw)?).ok();
+    let millis = number.or_else(|| Some(rfc_3339()?.timestamp_millis()));
+    match millis.and_then(|millis| u64::try_from(millis).ok()) {
+        Some(millis @ TIME_MS_MIN..=TIME_MS_MAX) => Ok(Some(UnixMs(millis))),
+        Some(1..TIME_MS_MIN) if number.is_some() => Err(Error::new(format_args!(
+            "{name} takes Unix milliseconds, got {}, which looks like seconds",
+            Quoted(raw)
+        ))),
+        _ => Err(Error::bad(
+            name,
+            "Unix milliseconds or RFC 3339 with an offset (2026-11-11T00:00:00+08:00), \
+             from March 1973 to the year 9999, or NONE for no time",
+            raw,
+        )),
+    }
+}
+
+pub fn duration_ms(name: &str, raw: &[u8]) -> Result<Option<u64>, Error> {
+    if is_none(raw) {
+        return Ok(None);
+    }
+    let digits = raw
+        .iter()
+        .take(SCALAR_BYTES_MAX)
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let (count, unit) = raw.split_at(digits);
+    if unit.is_empty() && integer(count).is_some_and(|count| count > 0) {
+        return Err(Error::new(format_args!(
+            "{name} needs a unit (ms, s, m, h, d), got {}",
+            Quoted(raw)
+        )));
+    }
+    let unit_ms = UNITS
+        .iter()
+        .find(|(word, _)| unit.eq_ignore_ascii_case(word.as_bytes()));
+    let millis = unit_ms
+        .and_then(|(_, unit_ms)| Some(within(count, &(1..=HOLD_MS_MAX / unit_ms))? * unit_ms));
+    millis.map(Some).ok_or_else(|| {
+        Error::bad(
+            name,
+            "a whole number with a unit (ms, s, m, h, d), from 1ms to 365d, or NONE for no hold",
+            raw,
+        )
+    })
+}

@@ -1,0 +1,59 @@
+//! Text from callers, checked once where it enters.
+
+use super::limits::{DATA_BYTES_MAX, NAME_BYTES_MAX};
+
+/// A user, an order id, an item or a restock id: short UTF-8 without control characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name<'a>(pub(super) &'a [u8]);
+
+/// What a caller keeps with an order: any UTF-8 up to its limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Data<'a>(pub(super) &'a [u8]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextFault {
+    Empty,
+    TooLong,
+    NotUtf8,
+    Control,
+}
+
+impl<'a> Name<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, TextFault> {
+        if bytes.is_empty() {
+            return Err(TextFault::Empty);
+        }
+        if bytes.len() > NAME_BYTES_MAX {
+            return Err(TextFault::TooLong);
+        }
+        // Nearly every name is printable ASCII, which needs no decoding.
+        let plain = bytes
+            .iter()
+            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
+        if !plain && utf8(bytes)?.chars().any(char::is_control) {
+            return Err(TextFault::Control);
+        }
+        Ok(Self(bytes))
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+impl<'a> Data<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, TextFault> {
+        if bytes.len() > DATA_BYTES_MAX {
+            return Err(TextFault::TooLong);
+        }
+        utf8(bytes).map(|_| Self(bytes))
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, TextFault> {
+    str::from_utf8(bytes).map_err(|_| TextFault::NotUtf8)
+}

@@ -1,0 +1,174 @@
+//! The commands without a server: keys in memory and a clock that the caller sets. The stories, the
+//! simulator and the fuzzers run on it.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::Value;
+
+use crate::commands::{APPLY, Access, COMMANDS, Call, Error, Host, Json, Key, Output, Report};
+use crate::sale::{Fault, Progress, Sale, UnixMs};
+
+pub struct Sandbox {
+    pub now_ms: u64,
+    pub is_replica: bool,
+    pub out_of_memory: bool,
+    random: Cell<u64>,
+    is_replaying: bool,
+    sales: BTreeMap<Vec<u8>, Sale>,
+    replicated: Vec<Vec<Vec<u8>>>,
+}
+
+impl Sandbox {
+    /// The seed makes the epochs. Sandboxes that share sales need different ones.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            now_ms: 1_800_000_000_000,
+            is_replica: false,
+            out_of_memory: false,
+            random: Cell::new(seed),
+            is_replaying: false,
+            sales: BTreeMap::new(),
+            replicated: Vec::new(),
+        }
+    }
+
+    /// Runs a command, name first, and gives its reply or its error line.
+    pub fn call(&mut self, args: &[impl AsRef<[u8]>]) -> Result<Value, String> {
+        let args: Vec<&[u8]> = args.iter().map(AsRef::as_ref).collect();
+        self.run(&args).map_err(|error| error.0)
+    }
+
+    /// Runs a command as if the primary had sent it.
+    pub fn feed(&mut self, command: &[impl AsRef<[u8]>]) -> Result<Value, String> {
+        self.is_replaying = true;
+        let reply = self.call(command);
+        self.is_replaying = false;
+        reply
+    }
+
+    /// The commands sent to replicas since the last time.
+    pub fn take_replicated(&mut self) -> Vec<Vec<Vec<u8>>> {
+        std::mem::take(&mut self.replicated)
+    }
+
+    pub fn save(&self, key: &str) -> Option<Vec<Vec<u8>>> {
+        let mut chunks = Vec::new();
+        self.sales
+            .get(key.as_bytes())?
+            .save(|chunk| chunks.push(chunk.to_vec()));
+        Some(chunks)
+    }
+
+    pub fn restore(&mut self, key: &str, chunks: &[Vec<u8>]) -> Result<(), String> {
+        let mut sale = Sale::default();
+        for chunk in chunks {
+            if sale.load(chunk).map_err(|corrupt| corrupt.to_string())? == Progress::Done {
+                self.sales.insert(key.into(), sale);
+                return Ok(());
+            }
+        }
+        Err("the last chunk is missing".into())
+    }
+
+    pub fn copy(&mut self, from: &str, to: &str) {
+        if let Some(sale) = self.sales.get(from.as_bytes()) {
+            self.sales.insert(to.into(), sale.clone());
+        }
+    }
+
+    pub fn delete(&mut self, key: &str) {
+        self.sales.remove(key.as_bytes());
+    }
+
+    fn run(&mut self, args: &[&[u8]]) -> Result<Value, Error> {
+        let name = args.first().copied().unwrap_or_default();
+        let command = COMMANDS
+            .iter()
+            .find(|command| name.eq_ignore_ascii_case(command.name.as_bytes()));
+        let command = command.ok_or_else(|| Error::new("unknown command"))?;
+        let fits = match command.arity {
+            exactly @ 0.. => args.len() == exactly as usize,
+            at_least => args.len() >= at_least.unsigned_abs() as usize,
+        };
+        if !fits {
+            return Err(Error::wrong_arity(command.name));
+        }
+        if command.access == Access::Grow && self.out_of_memory {
+            return Err(Fault::OutOfMemory.into());
+        }
+
+        let (mut sales, mut reply, mut report) = (
+            std::mem::take(&mut self.sales),
+            Vec::new(),
+            Report::default(),
+        );
+        let out = Output {
+            sink: &mut Json::new(&mut reply),
+            report: &mut report,
+        };
+        let key = &mut Some(sales.entry(args[1].to_vec()));
+        let result = Call {
+            command,
+            host: self,
+            key,
+            out,
+        }
+        .run(&mut args[2..].iter().copied());
+        self.sales = sales;
+
+        if report.verbatim {
+            self.replicated
+                .push(args.iter().map(|arg| arg.to_vec()).collect());
+        } else if let effect @ [_, ..] = report.effect.bytes() {
+            self.replicated.push(
+                [APPLY.to_bytes(), args[1], effect]
+                    .map(<[u8]>::to_vec)
+                    .into(),
+            );
+        }
+        result.map(|()| serde_json::from_slice(&reply).expect("a command gives one whole reply"))
+    }
+}
+
+impl Host for Sandbox {
+    fn now(&self) -> UnixMs {
+        UnixMs(self.now_ms)
+    }
+
+    fn random(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.random.get().hash(&mut hasher);
+        self.random.set(hasher.finish());
+        self.random.get()
+    }
+
+    fn is_replica(&self) -> bool {
+        self.is_replica
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        self.out_of_memory
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.is_replaying
+    }
+}
+
+impl Key for Option<Entry<'_, Vec<u8>, Sale>> {
+    fn open(&mut self) -> Result<Option<&mut Sale>, Error> {
+        Ok(match self {
+            Some(Entry::Occupied(entry)) => Some(entry.get_mut()),
+            _ => None,
+        })
+    }
+
+    fn create(&mut self, sale: Sale) {
+        if let Some(entry) = self.take() {
+            entry.or_insert(sale);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Safe handles on a callback's context and on the strings that the server lends.
+
+use std::ffi::{CStr, CString, c_int, c_long};
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::ptr;
+
+use redis_module::raw;
+
+use super::{OK, events};
+use crate::commands::{APPLY, Error, Host, Sink};
+use crate::sale::UnixMs;
+
+/// The context of the callback that is running.
+#[derive(Clone, Copy)]
+pub struct Context<'a>(*mut raw::RedisModuleCtx, PhantomData<&'a ()>);
+
+/// A string that the server owns.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Str<'a>(*mut raw::RedisModuleString, PhantomData<&'a [u8]>);
+
+impl<'a> Str<'a> {
+    /// # Safety
+    /// `string` must be a string of the server's that stays unchanged for `'a`.
+    pub unsafe fn new(string: *const raw::RedisModuleString) -> Self {
+        Self(string.cast_mut(), PhantomData)
+    }
+
+    pub fn raw(self) -> *mut raw::RedisModuleString {
+        self.0
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        let mut len = 0;
+        // SAFETY: the string is alive for `'a`, and the server gives its bytes and their length.
+        unsafe {
+            std::slice::from_raw_parts(api!(RedisModule_StringPtrLen)(self.0, &mut len).cast(), len)
+        }
+    }
+}
+
+pub fn now() -> UnixMs {
+    // SAFETY: takes no argument.
+    let millis = unsafe { api!(RedisModule_Milliseconds)() };
+    UnixMs(millis.try_into().unwrap_or(0))
+}
+
+/// Text for the API. Ours has no NUL, because callers' bytes are escaped before they get into it.
+pub fn c_string(text: impl Display) -> CString {
+    CString::new(text.to_string()).unwrap_or_default()
+}
+
+pub fn warn(message: impl Display) {
+    let message = c_string(format_args!("seckill: {message}"));
+    // SAFETY: the context may be null, and the format takes one C string.
+    unsafe {
+        api!(RedisModule_Log)(
+            ptr::null_mut(),
+            c"warning".as_ptr(),
+            c"%s".as_ptr(),
+            message.as_ptr(),
+        )
+    }
+}
+
+impl Context<'_> {
+    /// # Safety
+    /// `ctx` must be the context of a callback that outlasts the handle.
+    pub unsafe fn new(ctx: *mut raw::RedisModuleCtx) -> Self {
+        Self(ctx, PhantomData)
+    }
+
+    pub fn raw(self) -> *mut raw::RedisModuleCtx {
+        self.0
+    }
+
+    fn has_any_flag(self, flags: u32) -> bool {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_GetContextFlags)(self.0) }.cast_unsigned() & flags != 0
+    }
+
+    pub fn has_replica_role(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
+    }
+
+    pub fn is_loading(self) -> bool {
+        self.has_any_flag(
+            raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
+        )
+    }
+
+    /// Replicating during a write pause fails an assertion in the server.
+    pub fn may_write_unasked(self) -> bool {
+        // SAFETY: takes no argument.
+        !self.has_replica_role() && unsafe { api!(RedisModule_AvoidReplicaTraffic)() } == 0
+    }
+
+    pub fn db(self) -> c_int {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.0) }
+    }
+
+    pub fn select(self, db: c_int) -> bool {
+        // SAFETY: the context is alive, and the server checks the number.
+        unsafe { api!(RedisModule_SelectDb)(self.0, db) == OK }
+    }
+
+    /// Lends `bytes` as a string of the server's.
+    pub fn with_string<T>(self, bytes: &[u8], body: impl FnOnce(Str) -> T) -> T {
+        // SAFETY: the server copies the bytes, and the string is freed once, after its last use.
+        unsafe {
+            let string = api!(RedisModule_CreateString)(self.0, bytes.as_ptr().cast(), bytes.len());
+            let result = body(Str::new(string));
+            api!(RedisModule_FreeString)(self.0, string);
+            result
+        }
+    }
+
+    /// Runs a command on one key as a script would: replicated, and refused where this node does not
+    /// own the key or may not take writes. Gives whether it ran without an error.
+    pub fn call(self, command: &CStr, key: Str) -> bool {
+        // SAFETY: the format takes one string; the reply, if there is one, is freed once.
+        unsafe {
+            let reply = api!(RedisModule_Call)(self.0, command.as_ptr(), c"!Ss".as_ptr(), key.0);
+            if reply.is_null() {
+                return false;
+            }
+            let kind = api!(RedisModule_CallReplyType)(reply);
+            api!(RedisModule_FreeCallReply)(reply);
+            kind != raw::REDISMODULE_REPLY_ERROR as c_int
+        }
+    }
+
+    /// Fails only if the command has been renamed or removed by the configuration.
+    pub fn replicate(self, key: Str, effect: &[u8]) -> bool {
+        // SAFETY: the format takes a string, then a buffer and its length.
+        unsafe {
+            api!(RedisModule_Replicate)(
+                self.0,
+                APPLY.as_ptr(),
+                c"sb".as_ptr(),
+                key.0,
+                effect.as_ptr(),
+                effect.len(),
+            ) == OK
+        }
+    }
+
+    pub fn replicate_verbatim(self) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.0) };
+    }
+
+    /// Breaks `WATCH` and invalidates client-side caches.
+    pub fn signal_modified(self, key: Str) {
+        // SAFETY: the context and the string are alive.
+        unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.0) };
+    }
+
+    pub fn notifications_are_on(self) -> bool {
+        // SAFETY: takes no argument.
+        let classes = unsafe { api!(RedisModule_GetNotifyKeyspaceEvents)() };
+        classes & raw::REDISMODULE_NOTIFY_MODULE != 0
+    }
+
+    /// Other modules may react at once and do anything, so no sale may be borrowed.
+    pub fn notify(self, event: &CStr, key: Str) {
+        // SAFETY: the context and the strings are alive.
+        unsafe {
+            api!(RedisModule_NotifyKeyspaceEvent)(
+                self.0,
+                raw::REDISMODULE_NOTIFY_MODULE,
+                event.as_ptr(),
+                key.0,
+            )
+        };
+    }
+
+    pub fn reply_error(self, error: &Error) {
+        // SAFETY: the context is a command's, and the server copies the text.
+        unsafe { api!(RedisModule_ReplyWithError)(self.0, c_string(&error.0).as_ptr()) };
+    }
+
+    /// One field of one section of `INFO`.
+    pub fn server_info(self, section: &CStr, field: &CStr) -> Option<String> {
+        // SAFETY: the value belongs to `info`, and is copied before that is freed.
+        unsafe {
+            let info = api!(RedisModule_GetServerInfo)(self.0, section.as_ptr());
+            let value = api!(RedisModule_ServerInfoGetFieldC)(info, field.as_ptr());
+            let value =
+                (!value.is_null()).then(|| CStr::from_ptr(value).to_string_lossy().into_owned());
+            api!(RedisModule_FreeServerInfo)(self.0, info);
+            value
+        }
+    }
+}
+
+impl Host for Context<'_> {
+    fn now(&self) -> UnixMs {
+        now()
+    }
+
+    fn random(&self) -> u64 {
+        let mut bytes = [0; 8];
+        // SAFETY: the server fills exactly the buffer.
+        unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
+        u64::from_le_bytes(bytes)
+    }
+
+    fn is_replica(&self) -> bool {
+        // The flags are too slow to ask for on every purchase.
+        events::may_be_replica() && self.has_replica_role()
+    }
+
+    fn is_out_of_memory(&self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.has_any_flag(
+            raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING,
+        )
+    }
+}
+
+impl Sink for Context<'_> {
+    fn nil(&mut self) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplyWithNull)(self.0) };
+    }
+
+    fn int(&mut self, value: i64) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplyWithLongLong)(self.0, value) };
+    }
+
+    fn text(&mut self, utf8: &[u8]) {
+        // SAFETY: the context is a command's, and the server copies the bytes.
+        unsafe {
+            api!(RedisModule_ReplyWithStringBuffer)(self.0, utf8.as_ptr().cast(), utf8.len())
+        };
+    }
+
+    fn list(&mut self, len: usize) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplyWithArray)(self.0, len as c_long) };
+    }
+
+    fn map(&mut self, len: usize) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplyWithMap)(self.0, len as c_long) };
+    }
+}

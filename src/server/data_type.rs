@@ -1,0 +1,223 @@
+//! The type `seckill-s`: saving, loading, copying and freeing a sale.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use redis_module::raw;
+
+use super::context::{Context, Str, warn};
+use super::{info, shielded, timer};
+use crate::commands::{LOAD, Quoted};
+use crate::sale::{Corrupt, FORMAT_VERSION, Progress, Sale};
+
+/// The server frees on another thread above an effort of 64: here, from about a thousand events.
+const EVENTS_PER_EFFORT: u64 = 16;
+
+static SALE_TYPE: AtomicPtr<raw::RedisModuleType> = AtomicPtr::new(ptr::null_mut());
+
+pub fn sale_type() -> *mut raw::RedisModuleType {
+    SALE_TYPE.load(Ordering::Relaxed)
+}
+
+/// A key's value: a sale that `INFO` counts for as long as it lives.
+pub struct Stored {
+    pub sale: Sale,
+    counted_as_damaged: bool,
+}
+
+impl Stored {
+    pub fn into_value(sale: Sale) -> *mut c_void {
+        let mut stored = Box::new(Self {
+            sale,
+            counted_as_damaged: false,
+        });
+        info::SALES.fetch_add(1, Ordering::Relaxed);
+        stored.recount();
+        Box::into_raw(stored).cast()
+    }
+
+    pub fn recount(&mut self) {
+        self.count_as_damaged(self.sale.is_damaged());
+    }
+
+    fn count_as_damaged(&mut self, damaged: bool) {
+        if damaged != self.counted_as_damaged {
+            self.counted_as_damaged = damaged;
+            info::DAMAGED_SALES.fetch_add(if damaged { 1 } else { -1 }, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        self.count_as_damaged(false);
+        info::SALES.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+pub fn register(context: Context) -> Result<(), String> {
+    let mut methods = raw::RedisModuleTypeMethods {
+        // What Redis 7.0 knows. No aux data: with it, every RDB would need the module.
+        version: 4,
+        rdb_load: Some(rdb_load),
+        rdb_save: Some(rdb_save),
+        aof_rewrite: Some(aof_rewrite),
+        mem_usage: Some(mem_usage),
+        digest: Some(digest),
+        free: Some(free),
+        free_effort: Some(free_effort),
+        copy: Some(copy),
+        // SAFETY: the other fields are integers and optional functions, for which zero is none.
+        ..unsafe { std::mem::zeroed() }
+    };
+    // SAFETY: the context is the loading one, and the server copies the methods.
+    let created = unsafe {
+        api!(RedisModule_CreateDataType)(
+            context.raw(),
+            c"seckill-s".as_ptr(),
+            FORMAT_VERSION.into(),
+            &mut methods,
+        )
+    };
+    SALE_TYPE.store(created, Ordering::Relaxed);
+    if created.is_null() {
+        Err("the type name seckill-s is taken".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `value` must have come from [`Stored::into_value`] and outlast the reference.
+unsafe fn sale<'a>(value: *const c_void) -> &'a Sale {
+    // SAFETY: as the caller promises.
+    unsafe { &(*value.cast::<Stored>()).sale }
+}
+
+unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *mut c_void {
+    // SAFETY: `io` and its key name, if it has one, outlast this call. The name lives on the
+    // server's stack, so only its bytes are kept.
+    let (db, name) = unsafe {
+        let name = api!(RedisModule_GetKeyNameFromIO)(io);
+        (
+            api!(RedisModule_GetDbIdFromIO)(io),
+            if name.is_null() {
+                &[][..]
+            } else {
+                Str::new(name).bytes()
+            },
+        )
+    };
+    // SAFETY: `io` is open for reading.
+    let loaded = shielded(|| match unsafe { read_chunks(io, version) } {
+        Ok(sale) => {
+            if let Some(deadline) = sale.next_deadline() {
+                timer::remind(db, name, deadline);
+            }
+            Stored::into_value(sale)
+        }
+        Err(corrupt) => {
+            warn(format_args!("cannot load key {}: {corrupt}", Quoted(name)));
+            ptr::null_mut()
+        }
+    });
+    loaded.unwrap_or(ptr::null_mut())
+}
+
+/// # Safety
+/// `io` must be open for reading.
+unsafe fn read_chunks(io: *mut raw::RedisModuleIO, version: c_int) -> Result<Sale, Corrupt> {
+    if version != c_int::from(FORMAT_VERSION) {
+        return Err(Corrupt::UnknownFormat(
+            version.try_into().unwrap_or(u8::MAX),
+        ));
+    }
+    let mut sale = Sale::default();
+    loop {
+        let mut len = 0;
+        // SAFETY: the server gives null on a failed read, else `len` bytes that are ours to free.
+        let progress = unsafe {
+            let chunk = api!(RedisModule_LoadStringBuffer)(io, &mut len);
+            if chunk.is_null() {
+                return Err(Corrupt::Malformed);
+            }
+            let progress = sale.load(std::slice::from_raw_parts(chunk.cast(), len));
+            api!(RedisModule_Free)(chunk.cast());
+            progress
+        };
+        if progress? == Progress::Done {
+            return Ok(sale);
+        }
+    }
+}
+
+// The three that save are not shielded. They only copy bytes, and they have no way to report a
+// failure: better that the saving process dies than that half a sale replaces a good file.
+
+unsafe extern "C" fn rdb_save(io: *mut raw::RedisModuleIO, value: *mut c_void) {
+    // SAFETY: the server passes an open `io` and a value of this type.
+    unsafe {
+        sale(value).save(|chunk| {
+            api!(RedisModule_SaveStringBuffer)(io, chunk.as_ptr().cast(), chunk.len())
+        })
+    }
+}
+
+unsafe extern "C" fn aof_rewrite(
+    io: *mut raw::RedisModuleIO,
+    name: *mut raw::RedisModuleString,
+    value: *mut c_void,
+) {
+    // SAFETY: as for `rdb_save`; the format takes a string, then a buffer and its length.
+    unsafe {
+        sale(value).save(|chunk| {
+            api!(RedisModule_EmitAOF)(
+                io,
+                LOAD.as_ptr(),
+                c"sb".as_ptr(),
+                name,
+                chunk.as_ptr(),
+                chunk.len(),
+            )
+        });
+    }
+}
+
+unsafe extern "C" fn digest(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {
+    // SAFETY: the server passes a live digest and a value of this type.
+    unsafe {
+        sale(value).save(|chunk| {
+            api!(RedisModule_DigestAddStringBuffer)(digest, chunk.as_ptr().cast(), chunk.len())
+        });
+        api!(RedisModule_DigestEndSequence)(digest);
+    }
+}
+
+unsafe extern "C" fn mem_usage(value: *const c_void) -> usize {
+    // SAFETY: the server passes a value of this type.
+    unsafe { sale(value) }.memory_bytes()
+}
+
+unsafe extern "C" fn free_effort(
+    _name: *mut raw::RedisModuleString,
+    value: *const c_void,
+) -> usize {
+    // SAFETY: the server passes a value of this type.
+    1 + (unsafe { sale(value) }.event_count() / EVENTS_PER_EFFORT) as usize
+}
+
+unsafe extern "C" fn free(value: *mut c_void) {
+    // SAFETY: the server gives the value up. Dropping it touches nothing shared but atomics, so any
+    // thread may do it.
+    drop(unsafe { Box::from_raw(value.cast::<Stored>()) });
+}
+
+unsafe extern "C" fn copy(
+    _from: *mut raw::RedisModuleString,
+    _to: *mut raw::RedisModuleString,
+    value: *const c_void,
+) -> *mut c_void {
+    // SAFETY: the server passes a value of this type.
+    Stored::into_value(unsafe { sale(value) }.clone())
+}

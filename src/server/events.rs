@@ -1,0 +1,92 @@
+//! What the module must hear of: keys that change place, roles, settings and the cron.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use redis_module::raw;
+
+use super::context::{Context, Str};
+use super::key::ServerKey;
+use super::{OK, info, shielded, timer};
+
+const SERVER_EVENTS: [u64; 4] = [
+    raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+    raw::REDISMODULE_EVENT_SWAPDB,
+    raw::REDISMODULE_EVENT_CONFIG,
+    raw::REDISMODULE_EVENT_CRON_LOOP,
+];
+
+static MAY_BE_REPLICA: AtomicBool = AtomicBool::new(false);
+
+/// False only on a primary. It may stay true for a moment after a promotion.
+pub fn may_be_replica() -> bool {
+    MAY_BE_REPLICA.load(Ordering::Relaxed)
+}
+
+pub fn subscribe(context: Context) -> Result<(), String> {
+    MAY_BE_REPLICA.store(context.has_replica_role(), Ordering::Relaxed);
+    // SAFETY: the context is the loading one, and each callback has the type that its event takes.
+    let subscribed = unsafe {
+        let to_server = |id| {
+            let event = raw::RedisModuleEvent { id, dataver: 1 };
+            api!(RedisModule_SubscribeToServerEvent)(context.raw(), event, Some(on_server_event))
+                == OK
+        };
+        SERVER_EVENTS.into_iter().all(to_server)
+            && api!(RedisModule_SubscribeToKeyspaceEvents)(
+                context.raw(),
+                raw::REDISMODULE_NOTIFY_GENERIC,
+                Some(on_key_event),
+            ) == OK
+    };
+    if subscribed {
+        Ok(())
+    } else {
+        Err("the server refuses an event subscription".into())
+    }
+}
+
+unsafe extern "C" fn on_server_event(
+    ctx: *mut raw::RedisModuleCtx,
+    event: raw::RedisModuleEvent,
+    _subevent: u64,
+    data: *mut c_void,
+) {
+    // SAFETY: the context outlasts this call.
+    let context = unsafe { Context::new(ctx) };
+    shielded(|| match event.id {
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
+            MAY_BE_REPLICA.store(true, Ordering::Relaxed)
+        }
+        raw::REDISMODULE_EVENT_SWAPDB => {
+            // SAFETY: this is the data that the event comes with.
+            let swap = unsafe { &*data.cast::<raw::RedisModuleSwapDbInfoV1>() };
+            timer::swap_databases(swap.dbnum_first, swap.dbnum_second);
+        }
+        raw::REDISMODULE_EVENT_CONFIG => info::check_eviction_policy(context),
+        _ => {
+            MAY_BE_REPLICA.store(context.has_replica_role(), Ordering::Relaxed);
+            timer::restart_if_stuck(context);
+        }
+    });
+}
+
+/// A sale that arrives under a new name needs a hint there. One that is restored gets it as it loads.
+unsafe extern "C" fn on_key_event(
+    ctx: *mut raw::RedisModuleCtx,
+    _class: c_int,
+    event: *const c_char,
+    name: *mut raw::RedisModuleString,
+) -> c_int {
+    // SAFETY: the context, the event's C string and the name outlast this call.
+    let (context, event, name) =
+        unsafe { (Context::new(ctx), CStr::from_ptr(event), Str::new(name)) };
+    if matches!(event.to_bytes(), b"rename_to" | b"move_to" | b"copy_to") {
+        shielded(|| {
+            if let Some(deadline) = ServerKey::peek_deadline(context, name) {
+                timer::remind(context.db(), name.bytes(), deadline);
+            }
+        });
+    }
+    OK
+}

@@ -1,0 +1,114 @@
+//! A key of the server's, opened on first use and closed on drop.
+
+use std::ffi::c_int;
+use std::ptr::{self, NonNull};
+
+use redis_module::raw;
+
+use super::context::{Context, Str};
+use super::data_type::{self, Stored};
+use crate::commands::{Error, Key};
+use crate::sale::{Sale, UnixMs};
+
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Read,
+    Write,
+    /// The module's own look, which must not count as a use of the key.
+    Peek,
+}
+
+pub struct ServerKey<'a> {
+    context: Context<'a>,
+    name: Str<'a>,
+    mode: Mode,
+    handle: *mut raw::RedisModuleKey,
+    stored: Option<NonNull<Stored>>,
+    /// The sale's next deadline when the key was opened.
+    deadline_before: Option<UnixMs>,
+}
+
+impl<'a> ServerKey<'a> {
+    pub fn new(context: Context<'a>, name: Str<'a>, mode: Mode) -> Self {
+        Self {
+            context,
+            name,
+            mode,
+            handle: ptr::null_mut(),
+            stored: None,
+            deadline_before: None,
+        }
+    }
+
+    /// The next deadline of the sale at a name, if there is a sale and it has one.
+    pub fn peek_deadline(context: Context<'a>, name: Str<'a>) -> Option<UnixMs> {
+        Self::new(context, name, Mode::Peek)
+            .open()
+            .ok()??
+            .next_deadline()
+    }
+
+    pub fn stored(&mut self) -> Option<&mut Stored> {
+        // SAFETY: the value stays in the keyspace, and no other code runs on it, while the key is open.
+        self.stored.map(|mut stored| unsafe { stored.as_mut() })
+    }
+
+    /// The sale's next deadline, if that has come forward since the key was opened.
+    pub fn earlier_deadline(&mut self) -> Option<UnixMs> {
+        let before = self.deadline_before;
+        self.stored()?
+            .sale
+            .next_deadline()
+            .filter(|&deadline| before.is_none_or(|before| deadline < before))
+    }
+}
+
+impl Key for ServerKey<'_> {
+    fn open(&mut self) -> Result<Option<&mut Sale>, Error> {
+        debug_assert!(self.handle.is_null());
+        let mode = raw::REDISMODULE_READ
+            | match self.mode {
+                Mode::Read => 0,
+                Mode::Write => raw::REDISMODULE_WRITE,
+                // Redis 7.0 knows only the first of these, and ignores the others.
+                Mode::Peek => {
+                    raw::REDISMODULE_OPEN_KEY_NOTOUCH
+                        | raw::REDISMODULE_OPEN_KEY_NOSTATS
+                        | raw::REDISMODULE_OPEN_KEY_NONOTIFY
+                }
+            };
+        // SAFETY: the context and the name are alive, and these functions take a null handle. The
+        // type is compared as a number, because servers have types that the crate does not know.
+        unsafe {
+            self.handle =
+                api!(RedisModule_OpenKey)(self.context.raw(), self.name.raw(), mode as c_int);
+            if api!(RedisModule_ModuleTypeGetType)(self.handle) == data_type::sale_type() {
+                self.stored =
+                    NonNull::new(api!(RedisModule_ModuleTypeGetValue)(self.handle).cast());
+            } else if api!(RedisModule_KeyType)(self.handle)
+                != raw::REDISMODULE_KEYTYPE_EMPTY as c_int
+            {
+                return Err(Error::wrong_type());
+            }
+        }
+        self.deadline_before = self.stored().and_then(|stored| stored.sale.next_deadline());
+        Ok(self.stored().map(|stored| &mut stored.sale))
+    }
+
+    fn create(&mut self, sale: Sale) {
+        assert!(
+            matches!(self.mode, Mode::Write) && !self.handle.is_null() && self.stored.is_none()
+        );
+        let value = Stored::into_value(sale);
+        // SAFETY: the key is open for writing and empty; the server owns the value from here on.
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle, data_type::sale_type(), value) };
+        self.stored = NonNull::new(value.cast());
+    }
+}
+
+impl Drop for ServerKey<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is null, which is allowed, or open and closed only here.
+        unsafe { api!(RedisModule_CloseKey)(self.handle) };
+    }
+}

@@ -1,0 +1,194 @@
+//! Loading: options, the type, and the command table as the server wants it.
+
+use std::ffi::{c_char, c_int};
+use std::ptr;
+
+use redis_module::raw;
+
+use super::context::{Context, c_string};
+use super::{OK, data_type, dispatch, events, info, timer};
+use crate::commands::{Access, Arg, COMMANDS, Command, Kind};
+
+const REDIS_7: c_int = 0x0007_0000;
+
+/// Valkey moves no slot atomically unless every module sets this. Redis has no such option.
+const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+
+static INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoVersion {
+    version: 1,
+    sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
+    sizeof_keyspec: size_of::<raw::RedisModuleCommandKeySpec>(),
+    sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
+};
+
+/// 1.2.3 is 10203, as is the custom. Allocates nothing: it runs before the allocator is set up.
+pub fn version() -> c_int {
+    let parts = [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ];
+    parts
+        .iter()
+        .fold(0, |version, part| version * 100 + part.parse().unwrap_or(0))
+}
+
+pub fn module(context: Context, argc: c_int) -> Result<(), String> {
+    // SAFETY: the pointer is checked, and the function takes no argument.
+    if unsafe { raw::RedisModule_GetServerVersion.is_none_or(|version| version() < REDIS_7) } {
+        return Err("it needs Redis 7.0 or later".into());
+    }
+    if argc > 0 {
+        return Err(format!("it takes no arguments, got {argc}"));
+    }
+    set_options(context);
+    data_type::register(context)?;
+    // SAFETY: the pointer is checked (it exists from Redis 7.4), and the context is the loading one.
+    let has_category = unsafe {
+        raw::RedisModule_AddACLCategory
+            .is_some_and(|add| add(context.raw(), c"seckill".as_ptr()) == OK)
+    };
+    for (command, entry) in COMMANDS.iter().zip(dispatch::ENTRIES) {
+        if !declare(context, command, Some(entry), has_category) {
+            return Err(format!("the server refuses the command {}", command.name));
+        }
+    }
+    info::register(context)?;
+    events::subscribe(context)?;
+    info::check_eviction_policy(context);
+    // Last, because a timer would outlive a module that then failed to load.
+    timer::start(context);
+    Ok(())
+}
+
+fn set_options(context: Context) {
+    let is_valkey = context.server_info(c"server", c"valkey_version").is_some();
+    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | if is_valkey {
+            VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION
+        } else {
+            0
+        };
+    // SAFETY: the context is the loading one. A second call would overwrite this one.
+    unsafe { api!(RedisModule_SetModuleOptions)(context.raw(), options.cast_signed()) };
+}
+
+fn declare(
+    context: Context,
+    command: &Command,
+    entry: raw::RedisModuleCmdFunc,
+    has_category: bool,
+) -> bool {
+    let name = c_string(command.name);
+    let own_category = if has_category && command.access != Access::Internal {
+        " seckill"
+    } else {
+        ""
+    };
+    let categories = c_string(command.categories() + own_category);
+    let flags = c_string(command.flags());
+    let info = raw::RedisModuleCommandInfo {
+        version: &INFO_VERSION,
+        summary: text(command.summary),
+        complexity: text(command.complexity),
+        since: text(command.since),
+        history: ptr::null_mut(),
+        tips: ptr::null(),
+        arity: command.arity,
+        key_specs: terminated(vec![key_spec(command.access)]),
+        args: arguments(command.args),
+    };
+    // SAFETY: the context is the loading one, and `info` points to strings and terminated arrays that
+    // are never freed. Categories exist from Redis 7.2, so that pointer is checked.
+    unsafe {
+        if api!(RedisModule_CreateCommand)(
+            context.raw(),
+            name.as_ptr(),
+            entry,
+            flags.as_ptr(),
+            1,
+            1,
+            1,
+        ) != OK
+        {
+            return false;
+        }
+        let handle = api!(RedisModule_GetCommand)(context.raw(), name.as_ptr());
+        api!(RedisModule_SetCommandInfo)(handle, &info) == OK
+            && raw::RedisModule_SetCommandACLCategories
+                .is_none_or(|set| set(handle, categories.as_ptr()) == OK)
+    }
+}
+
+fn key_spec(access: Access) -> raw::RedisModuleCommandKeySpec {
+    // SAFETY: all zeros is an empty key spec.
+    let mut spec: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
+    let mode = match access {
+        Access::Read => raw::REDISMODULE_CMD_KEY_RO,
+        _ => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
+    };
+    spec.flags = (mode | raw::REDISMODULE_CMD_KEY_ACCESS).into();
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    spec.bs.index.pos = 1;
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+    spec.fk.range.keystep = 1;
+    spec
+}
+
+fn arguments(args: &[Arg]) -> *mut raw::RedisModuleCommandArg {
+    if args.is_empty() {
+        ptr::null_mut()
+    } else {
+        terminated(args.iter().map(argument).collect())
+    }
+}
+
+fn argument(arg: &Arg) -> raw::RedisModuleCommandArg {
+    let optional = if arg.optional {
+        raw::REDISMODULE_CMD_ARG_OPTIONAL
+    } else {
+        0
+    };
+    let multiple = if arg.multiple {
+        raw::REDISMODULE_CMD_ARG_MULTIPLE | raw::REDISMODULE_CMD_ARG_MULTIPLE_TOKEN
+    } else {
+        0
+    };
+    raw::RedisModuleCommandArg {
+        name: text(arg.name),
+        type_: match arg.kind {
+            Kind::Key => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
+            Kind::Text => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
+            Kind::Integer => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
+            Kind::Flag => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
+            Kind::OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
+            Kind::Block(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK,
+        },
+        key_spec_index: if matches!(arg.kind, Kind::Key) { 0 } else { -1 },
+        token: arg.token.map_or(ptr::null(), text),
+        summary: ptr::null(),
+        since: ptr::null(),
+        flags: (optional | multiple).cast_signed(),
+        deprecated_since: ptr::null(),
+        subargs: arguments(arg.kind.parts()),
+        display_text: ptr::null(),
+    }
+}
+
+/// Leaked, as are the arrays: a few kilobytes, once, in a module that cannot be unloaded.
+fn text(text: &str) -> *const c_char {
+    c_string(text).into_raw()
+}
+
+/// The API's structs for which all zeros is valid, and ends an array.
+trait ZeroEnded {}
+impl ZeroEnded for raw::RedisModuleCommandArg {}
+impl ZeroEnded for raw::RedisModuleCommandKeySpec {}
+
+fn terminated<T: ZeroEnded>(mut entries: Vec<T>) -> *mut T {
+    // SAFETY: both types hold only integers and pointers.
+    entries.push(unsafe { std::mem::zeroed() });
+    entries.leak().as_mut_ptr()
+}
