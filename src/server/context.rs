@@ -120,9 +120,10 @@ impl Context<'_> {
     /// Runs a command on one key as a script would: replicated, and refused where this node does not
     /// own the key or may not take writes. Gives whether it ran without an error.
     pub fn call(self, command: &CStr, key: Str) -> bool {
+        // `E` asks for a refusal as a reply. Without it, Valkey 9.1 crashes whenever it refuses.
         // SAFETY: the format takes one string; the reply, if there is one, is freed once.
         unsafe {
-            let reply = api!(RedisModule_Call)(self.0, command.as_ptr(), c"!Ss".as_ptr(), key.0);
+            let reply = api!(RedisModule_Call)(self.0, command.as_ptr(), c"!ESs".as_ptr(), key.0);
             if reply.is_null() {
                 return false;
             }
