@@ -1,4 +1,4 @@
-use crate::{Port, Server, wait_until};
+use crate::{Client, Port, Server, wait_until};
 
 const SLOTS: usize = 16_384;
 
@@ -62,5 +62,23 @@ impl Cluster {
             nodes,
             _bus_ports: bus_ports,
         }
+    }
+
+    /// Each node's address, primary and slots as `node` sees them, unless it sees something amiss.
+    /// The cluster has settled when all nodes give the same.
+    pub fn healthy_view(node: &Server) -> Option<Vec<String>> {
+        let mut client = Client::connect(node.port()).ok()?;
+        let mut ask = |command| Some(client.call(command).ok()?.as_str()?.to_owned());
+        let (info, nodes) = (ask("CLUSTER INFO")?, ask("CLUSTER NODES")?);
+        let describe = |line: &str| {
+            let fields: Vec<_> = line.split(' ').collect();
+            format!("{} {} {}", fields[1], fields[3], fields[8..].join(" "))
+        };
+        let mut view: Vec<_> = nodes.lines().map(describe).collect();
+        view.sort();
+        let is_amiss = ["fail", "handshake"]
+            .iter()
+            .any(|flag| nodes.contains(flag));
+        (info.contains("cluster_state:ok") && !is_amiss).then_some(view)
     }
 }

@@ -1,5 +1,10 @@
 use crate::{Server, wait_until};
 
+/// By default sentinels take ten seconds to notice a replica and eight to demote an old primary,
+/// and stand still for thirty after a busy machine has stalled them for two.
+const HURRY: &str = "SENTINEL DEBUG INFO-PERIOD 300 PING-PERIOD 200 ASK-PERIOD 200 \
+                     PUBLISH-PERIOD 200 TILT-TRIGGER 60000";
+
 /// Sentinels that watch one primary under the name [`Sentinels::SERVICE`].
 pub struct Sentinels {
     pub nodes: Vec<Server>,
@@ -19,16 +24,33 @@ impl Sentinels {
             count / 2 + 1,
         );
         let nodes: Vec<_> = (0..count).map(|_| Server::sentinel(&settings)).collect();
+        for node in &nodes {
+            node.client().ok(HURRY);
+        }
+        let others = (count - 1).to_string();
         let replicas = primary.client().info("replication", "connected_slaves");
         for node in &nodes {
             let mut client = node.client();
             wait_until("the sentinel knows the group", || {
                 let view = client.ok(&format!("SENTINEL MASTER {name}"));
-                view["num-slaves"] == replicas
-                    && view["num-other-sentinels"] == (count - 1).to_string()
+                view["num-slaves"] == replicas && view["num-other-sentinels"] == others
             });
         }
         Self { nodes }
+    }
+
+    /// Whether all of them see `primary` in charge and its replicas fit to take over.
+    pub fn agree_on(&self, primary: &Server) -> bool {
+        let port = primary.port().to_string();
+        self.nodes.iter().all(|node| {
+            let mut client = node.client();
+            let view = client.ok(&format!("SENTINEL MASTER {}", Self::SERVICE));
+            let replicas = client.ok(&format!("SENTINEL REPLICAS {}", Self::SERVICE));
+            let mut replicas = replicas.as_array().into_iter().flatten();
+            view["port"] == port
+                && view["flags"] == "master"
+                && replicas.all(|it| it["flags"] == "slave" && it["master-link-status"] == "ok")
+        })
     }
 
     /// The port of the primary, as the first sentinel sees it.
