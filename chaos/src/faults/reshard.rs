@@ -1,0 +1,136 @@
+//! Moving the roaming sales' slots to another primary, slowly enough for holds to fall due on the way.
+
+use testkit::Server;
+
+use crate::fleet::NODE_TIMEOUT;
+use crate::sales::BULKY;
+use crate::{Fleet, SALES, Sale, Trial, number, sleep_ms, text, wait_until};
+
+pub struct Move<'a> {
+    fleet: &'a Fleet,
+    source: usize,
+    target: usize,
+    slots: Vec<(Sale, u64)>,
+}
+
+/// Asks the server, so that a test can hold the answer against its version.
+pub fn has_atomic_migration(server: &Server) -> bool {
+    let commands = server
+        .client()
+        .ok("COMMAND INFO cluster|migration cluster|migrateslots");
+    commands
+        .as_array()
+        .is_some_and(|found| found.iter().any(|command| !command.is_null()))
+}
+
+pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
+    let fleet = &trial.fleet;
+    let everywhere =
+        |setting| (0..fleet.servers.len()).for_each(|node| fleet.configure(node, setting));
+    // A busy machine must not add a failover to this fault.
+    everywhere("cluster-node-timeout 60000");
+    let source = fleet.owner(BULKY);
+    let mut others = fleet.primaries();
+    others.retain(|&node| node != source);
+    let target = others[trial.rng.usize(..others.len())];
+    let mut client = fleet.servers[source].client();
+    let slot = |sale: Sale| {
+        (
+            sale,
+            number(&client.ok(&format!("CLUSTER KEYSLOT {}", sale.key))),
+        )
+    };
+    let mut slots: Vec<_> = SALES
+        .into_iter()
+        .filter(|sale| sale.roams)
+        .map(slot)
+        .collect();
+    slots.sort_by_key(|&(_, slot)| slot);
+
+    let plan = Move {
+        fleet,
+        source,
+        target,
+        slots,
+    };
+    migrate(&plan);
+    for &(sale, slot) in &plan.slots {
+        wait_until("the sale has moved", || fleet.owner(sale) == target);
+        let count = format!("CLUSTER COUNTKEYSINSLOT {slot}");
+        wait_until("the source has let go", || {
+            fleet.probe(source, &count).is_some_and(|keys| keys == 0)
+        });
+    }
+    fleet.settle();
+    everywhere(NODE_TIMEOUT);
+}
+
+pub fn classic(plan: &Move) {
+    let [source, target] = [plan.source, plan.target].map(|node| &plan.fleet.servers[node]);
+    let (mut from, mut to) = (source.client(), target.client());
+    let (source_id, target_id) = (from.text("CLUSTER MYID"), to.text("CLUSTER MYID"));
+    for (sale, slot) in &plan.slots {
+        to.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {source_id}"));
+        from.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {target_id}"));
+        assert_eq!(
+            from.text(&format!(
+                "MIGRATE 127.0.0.1 {} {} 0 60000",
+                target.port(),
+                sale.key
+            )),
+            "OK"
+        );
+    }
+    // The target now has sales in slots that it does not own, past the last of their deadlines.
+    sleep_ms(700);
+    for (_, slot) in &plan.slots {
+        for client in [&mut to, &mut from] {
+            client.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
+        }
+    }
+}
+
+pub fn atomic(plan: &Move) {
+    let [source, target] = [plan.source, plan.target].map(|node| &plan.fleet.servers[node]);
+    let ranges: Vec<_> = plan
+        .slots
+        .iter()
+        .map(|(_, slot)| format!("{slot} {slot}"))
+        .collect();
+    let ranges = ranges.join(" ");
+    plan.fleet.wait_for_children(plan.source);
+    plan.fleet
+        .configure(plan.source, "rdb-key-save-delay 60000");
+    if source.is_valkey() {
+        let target_id = target.client().text("CLUSTER MYID");
+        source.client().ok(&format!(
+            "CLUSTER MIGRATESLOTS SLOTSRANGE {ranges} NODE {target_id}"
+        ));
+        wait_for_job(source, "CLUSTER GETSLOTMIGRATIONS", "success");
+    } else {
+        let job = target
+            .client()
+            .text(&format!("CLUSTER MIGRATION IMPORT {ranges}"));
+        wait_for_job(
+            target,
+            &format!("CLUSTER MIGRATION STATUS ID {job}"),
+            "completed",
+        );
+    }
+    plan.fleet.configure(plan.source, "rdb-key-save-delay 0");
+}
+
+fn wait_for_job(server: &Server, list: &str, done: &str) {
+    let mut client = server.client();
+    wait_until("the migration has ended", || {
+        let jobs = client.ok(list);
+        let mut jobs = jobs.as_array().expect("a list of migrations").iter();
+        jobs.all(|job| {
+            assert!(
+                !["failed", "canceled", "cancelled"].contains(&text(&job["state"])),
+                "{job}"
+            );
+            job["state"] == done
+        })
+    });
+}

@@ -1,0 +1,128 @@
+//! A consumer of `EVENTS` that runs through every fault, as an order worker would.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread::JoinHandle;
+
+use serde_json::Value;
+
+use crate::link::Link;
+use crate::{Ack, SALES, Sale, sleep_ms, text, wait_until};
+
+/// One sale's log as the reader has it.
+pub struct Transcript {
+    sale: Sale,
+    cursor: String,
+    pub events: Vec<Value>,
+    /// How often it was told `DIVERGED`.
+    pub divergences: u64,
+}
+
+impl Transcript {
+    pub fn new(sale: Sale) -> Self {
+        Self {
+            sale,
+            cursor: "0".to_owned(),
+            events: Vec::new(),
+            divergences: 0,
+        }
+    }
+
+    /// Reads a page, and says whether it was the empty one at the end.
+    fn advance(&mut self, link: &mut Link) -> bool {
+        let command = format!(
+            "SECKILL.EVENTS {} {} COUNT 1000 FORMAT JSON",
+            self.sale.key, self.cursor
+        );
+        match link
+            .attempt(self.sale.key, &[command])
+            .ok()
+            .and_then(|mut answers| answers.pop())
+        {
+            Some(Ok(page)) => {
+                let mut page = crate::details(page);
+                let Value::Array(events) = page["events"].take() else {
+                    return false;
+                };
+                self.cursor = text(&page["cursor"]).to_owned();
+                let at_end = events.is_empty();
+                self.events.extend(events);
+                return at_end;
+            }
+            Some(Err(error)) => self.rewind(&error),
+            None => {}
+        }
+        false
+    }
+
+    fn rewind(&mut self, error: &str) {
+        let ["DIVERGED", shared, cursor] = error.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("EVENTS on {}: {error}", self.sale.key);
+        };
+        self.events
+            .truncate(shared.parse().expect("DIVERGED gives a seq"));
+        self.cursor = cursor.to_owned();
+        self.divergences += 1;
+    }
+
+    pub fn read_to_end(&mut self, port: u16) {
+        let mut link = Link::new(vec![port], Ack::Reply);
+        wait_until("the log is read", || {
+            (0..100).any(|_| self.advance(&mut link))
+        });
+    }
+}
+
+pub struct Reader {
+    leaving: Arc<AtomicBool>,
+    rounds: Arc<AtomicU64>,
+    thread: Option<JoinHandle<Vec<Transcript>>>,
+}
+
+impl Reader {
+    pub fn follow(ports: &[u16]) -> Self {
+        let (leaving, rounds) = (Arc::<AtomicBool>::default(), Arc::<AtomicU64>::default());
+        let (told, counted) = (leaving.clone(), rounds.clone());
+        let mut link = Link::new(ports.to_vec(), Ack::Reply);
+        let thread = std::thread::spawn(move || {
+            let mut transcripts = Vec::from(SALES.map(Transcript::new));
+            while !told.load(Relaxed) {
+                for transcript in &mut transcripts {
+                    transcript.advance(&mut link);
+                }
+                counted.fetch_add(1, Relaxed);
+                sleep_ms(50);
+            }
+            transcripts
+        });
+        Self {
+            leaving,
+            rounds,
+            thread: Some(thread),
+        }
+    }
+
+    /// Waits until it has asked for every sale's news at least once more.
+    pub fn wait_for_a_round(&self) {
+        let goal = self.rounds.load(Relaxed) + 2;
+        wait_until("the reader has gone round", || {
+            self.rounds.load(Relaxed) >= goal
+        });
+    }
+
+    /// In the order of [`SALES`].
+    pub fn stop(mut self) -> Vec<Transcript> {
+        self.join().expect("the reader met no unexpected error")
+    }
+
+    fn join(&mut self) -> Option<Vec<Transcript>> {
+        self.leaving.store(true, Relaxed);
+        self.thread.take()?.join().ok()
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
