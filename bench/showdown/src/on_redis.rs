@@ -1,0 +1,73 @@
+//! Opens a sale in Redis, sends the Rust crowd at it, and reads back what is left.
+
+use anyhow::{Context, Result};
+use redis::{Connection, cmd};
+use testkit::{Client, Server};
+
+use crate::crowd;
+use crate::scenario::Scenario;
+use crate::tally::{Click, Ledger};
+
+pub const STOCK: &str = "stock";
+pub const BUYERS: &str = "buyers";
+pub const ITEM: &str = "phone";
+
+/// What the key [`STOCK`] is.
+pub enum Store {
+    Counter,
+    Tokens,
+    Items,
+    Sale,
+}
+
+pub struct Technique {
+    pub store: Store,
+    /// Says whether the user got a unit.
+    pub buy: fn(&mut Connection, &str) -> Result<bool>,
+}
+
+impl Technique {
+    pub fn run(&self, server: &Server, scenario: &Scenario) -> Result<(Vec<Click>, Ledger)> {
+        let mut admin = server.client();
+        self.store.open(&mut admin.connection, scenario.units)?;
+        let clicks = crowd::rush(scenario, || {
+            let mut redis = Client::resp2(server.port())?.connection;
+            Ok(move |user: &str| (self.buy)(&mut redis, user))
+        })?;
+        Ok((clicks, self.store.ledger(&mut admin)?))
+    }
+}
+
+impl Store {
+    fn open(&self, redis: &mut Connection, units: u64) -> Result<()> {
+        // SYNC, so that the last contender's data is not freed during this one's sale.
+        cmd("FLUSHALL").arg("SYNC").exec(redis)?;
+        match self {
+            Self::Counter => cmd("SET").arg(STOCK).arg(units).exec(redis),
+            Self::Tokens => cmd("RPUSH")
+                .arg(STOCK)
+                .arg(Vec::from_iter(0..units))
+                .exec(redis),
+            Self::Items => cmd("HSET").arg(STOCK).arg(ITEM).arg(units).exec(redis),
+            Self::Sale => cmd("SECKILL.STOCK.SET").arg(STOCK).arg(units).exec(redis),
+        }?;
+        Ok(())
+    }
+
+    fn ledger(&self, admin: &mut Client) -> Result<Ledger> {
+        let redis = &mut admin.connection;
+        let left = match self {
+            Self::Counter => cmd("GET").arg(STOCK).query(redis),
+            Self::Tokens => cmd("LLEN").arg(STOCK).query(redis),
+            Self::Items => cmd("HGET").arg(STOCK).arg(ITEM).query(redis),
+            Self::Sale => cmd("SECKILL.STOCK.GET").arg(STOCK).query(redis),
+        }?;
+        let buyers = match self {
+            Self::Sale => admin.ok(&format!("SECKILL.INFO {STOCK}"))["buyers"]
+                .as_u64()
+                .context("SECKILL.INFO gave no count of buyers")?,
+            _ => cmd("SCARD").arg(BUYERS).query(redis)?,
+        };
+        Ok(Ledger { left, buyers })
+    }
+}

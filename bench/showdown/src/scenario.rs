@@ -1,0 +1,98 @@
+//! The sales that every contender has to run.
+
+use std::fmt;
+use std::time::Duration;
+
+use testkit::PATIENCE;
+
+use crate::report::grouped;
+
+#[derive(Clone, Copy)]
+pub struct Scenario {
+    pub units: u64,
+    pub buyers: u64,
+    pub clicks_each: u64,
+    /// How many clicks are under way at once.
+    pub threads: u64,
+    /// Contenders differ a hundredfold in speed, so a long sale needs a closing time as well.
+    pub closes_after: Option<Duration>,
+}
+
+impl Scenario {
+    pub fn rush(units: u64, buyers: u64, clicks_each: u64) -> Self {
+        Self {
+            units,
+            buyers,
+            clicks_each,
+            threads: buyers,
+            closes_after: None,
+        }
+    }
+
+    pub fn long(units: u64, threads: u64, closes_after: Duration) -> Self {
+        Self {
+            units,
+            // Some to spare, so that a thread that runs ahead does not run out of buyers first.
+            buyers: units + units / 5,
+            clicks_each: 1,
+            threads,
+            closes_after: Some(closes_after),
+        }
+    }
+
+    /// When a thread sends no more clicks.
+    pub fn time_limit(&self) -> Duration {
+        self.closes_after.unwrap_or(PATIENCE)
+    }
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} units, ", grouped(self.units))?;
+        match (self.closes_after, self.clicks_each) {
+            (Some(limit), _) => write!(
+                f,
+                "{} buyers at a time, closing after {limit:?}",
+                self.threads
+            ),
+            (None, 1) => write!(f, "{} buyers at once", self.buyers),
+            (None, 2) => write!(f, "{} buyers who click twice", self.buyers),
+            (None, clicks) => write!(f, "{} buyers who click {clicks} times", self.buyers),
+        }
+    }
+}
+
+pub struct Plan {
+    pub rounds: usize,
+    /// Judged like the others, but not reported: it lets the JVMs compile their hot paths.
+    pub warm_up: Option<Scenario>,
+    /// The last one is the long sale.
+    pub scenarios: [Scenario; 3],
+}
+
+impl Plan {
+    pub fn full() -> Self {
+        let long_sale = Scenario::long(50_000, 50, Duration::from_secs(2));
+        Self {
+            rounds: 3,
+            warm_up: Some(long_sale),
+            scenarios: [
+                Scenario::rush(10, 500, 1),
+                Scenario::rush(100, 500, 2),
+                long_sale,
+            ],
+        }
+    }
+
+    pub fn smoke() -> Self {
+        Self {
+            rounds: 1,
+            warm_up: None,
+            scenarios: [
+                Scenario::rush(10, 30, 1),
+                Scenario::rush(10, 30, 2),
+                Scenario::long(1000, 10, Duration::from_millis(200)),
+            ],
+        }
+    }
+}
