@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use redis_module::raw;
 
 use super::context::{Context, Str, warn};
+use super::strays::Stray;
 use super::{info, shielded, timer};
 use crate::commands::{LOAD, Quoted};
 use crate::sale::{Corrupt, FORMAT_VERSION, Progress, Sale};
@@ -23,6 +24,7 @@ pub fn sale_type() -> *mut raw::RedisModuleType {
 /// A key's value: a sale that `INFO` counts for as long as it lives.
 pub struct Stored {
     pub sale: Sale,
+    pub stray: Option<Stray>,
     counted_as_damaged: bool,
 }
 
@@ -30,6 +32,7 @@ impl Stored {
     pub fn into_value(sale: Sale) -> *mut c_void {
         let mut stored = Box::new(Self {
             sale,
+            stray: None,
             counted_as_damaged: false,
         });
         info::SALES.fetch_add(1, Ordering::Relaxed);
@@ -56,7 +59,7 @@ impl Drop for Stored {
     }
 }
 
-pub fn register(context: Context) -> Result<(), String> {
+pub fn register(context: Context, is_valkey: bool) -> Result<(), String> {
     let mut methods = raw::RedisModuleTypeMethods {
         // What Redis 7.0 knows. No aux data: with it, every RDB would need the module.
         version: 4,
@@ -67,7 +70,8 @@ pub fn register(context: Context) -> Result<(), String> {
         digest: Some(digest),
         free: Some(free),
         free_effort: Some(free_effort),
-        copy: Some(copy),
+        unlink: is_valkey.then_some(unlink),
+        copy2: Some(copy),
         // SAFETY: the other fields are integers and optional functions, for which zero is none.
         ..unsafe { std::mem::zeroed() }
     };
@@ -112,9 +116,7 @@ unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *m
     // SAFETY: `io` is open for reading.
     let loaded = shielded(|| match unsafe { read_chunks(io, version) } {
         Ok(sale) => {
-            if let Some(deadline) = sale.next_deadline() {
-                timer::remind(db, name, deadline);
-            }
+            timer::remind(db, name, sale.next_deadline());
             Stored::into_value(sale)
         }
         Err(corrupt) => {
@@ -213,11 +215,29 @@ unsafe extern "C" fn free(value: *mut c_void) {
     drop(unsafe { Box::from_raw(value.cast::<Stored>()) });
 }
 
+/// Called when a sale leaves its name, whether for good or for another.
+unsafe extern "C" fn unlink(_name: *mut raw::RedisModuleString, value: *const c_void) {
+    // SAFETY: the server passes a value of this type, which nothing else is using.
+    let stored = unsafe { &mut *value.cast::<Stored>().cast_mut() };
+    stored.stray = stored.sale.next_deadline().map(|_| Stray::new());
+}
+
 unsafe extern "C" fn copy(
-    _from: *mut raw::RedisModuleString,
-    _to: *mut raw::RedisModuleString,
+    target: *mut raw::RedisModuleKeyOptCtx,
     value: *const c_void,
 ) -> *mut c_void {
-    // SAFETY: the server passes a value of this type.
-    Stored::into_value(unsafe { sale(value) }.clone())
+    // SAFETY: the server passes a value of this type, and a target whose name outlasts this call.
+    let (sale, db, name) = unsafe {
+        let name = Str::new(api!(RedisModule_GetToKeyNameFromOptCtx)(target));
+        (
+            sale(value),
+            api!(RedisModule_GetToDbIdFromOptCtx)(target),
+            name,
+        )
+    };
+    let copied = shielded(|| {
+        timer::remind(db, name.bytes(), sale.next_deadline());
+        Stored::into_value(sale.clone())
+    });
+    copied.unwrap_or(ptr::null_mut())
 }

@@ -120,7 +120,7 @@ fn run(
         }
         stored.recount();
     }
-    if let Some(deadline) = key.earlier_deadline() {
+    if let deadline @ Some(_) = key.earlier_deadline() {
         timer::remind(context.db(), name.bytes(), deadline);
     }
     report.effect.tally

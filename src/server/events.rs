@@ -23,7 +23,7 @@ pub fn may_be_replica() -> bool {
     MAY_BE_REPLICA.load(Ordering::Relaxed)
 }
 
-pub fn subscribe(context: Context) -> Result<(), String> {
+pub fn subscribe(context: Context, is_valkey: bool) -> Result<(), String> {
     MAY_BE_REPLICA.store(context.has_replica_role(), Ordering::Relaxed);
     // SAFETY: the context is the loading one, and each callback has the type that its event takes.
     let subscribed = unsafe {
@@ -33,11 +33,12 @@ pub fn subscribe(context: Context) -> Result<(), String> {
                 == OK
         };
         SERVER_EVENTS.into_iter().all(to_server)
-            && api!(RedisModule_SubscribeToKeyspaceEvents)(
-                context.raw(),
-                raw::REDISMODULE_NOTIFY_GENERIC,
-                Some(on_key_event),
-            ) == OK
+            && (is_valkey
+                || api!(RedisModule_SubscribeToKeyspaceEvents)(
+                    context.raw(),
+                    raw::REDISMODULE_NOTIFY_GENERIC,
+                    Some(on_key_event),
+                ) == OK)
     };
     if subscribed {
         Ok(())
@@ -71,7 +72,7 @@ unsafe extern "C" fn on_server_event(
     });
 }
 
-/// A sale that arrives under a new name needs a hint there. One that is restored gets it as it loads.
+/// A sale that arrives under a new name needs a hint there. See `strays` for Valkey.
 unsafe extern "C" fn on_key_event(
     ctx: *mut raw::RedisModuleCtx,
     _class: c_int,
@@ -81,11 +82,13 @@ unsafe extern "C" fn on_key_event(
     // SAFETY: the context, the event's C string and the name outlast this call.
     let (context, event, name) =
         unsafe { (Context::new(ctx), CStr::from_ptr(event), Str::new(name)) };
-    if matches!(event.to_bytes(), b"rename_to" | b"move_to" | b"copy_to") {
+    if matches!(event.to_bytes(), b"rename_to" | b"move_to") {
         shielded(|| {
-            if let Some(deadline) = ServerKey::peek_deadline(context, name) {
-                timer::remind(context.db(), name.bytes(), deadline);
-            }
+            timer::remind(
+                context.db(),
+                name.bytes(),
+                ServerKey::peek_deadline(context, name),
+            )
         });
     }
     OK

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use redis_module::raw;
 
 use super::context::{Context, c_string, warn};
-use super::{OK, shielded, timer};
+use super::{OK, lock, shielded, timer};
 use crate::sale::{Answer, EventKind, Tally};
 
 pub static SALES: AtomicI64 = AtomicI64::new(0);
@@ -47,11 +47,9 @@ pub fn check_eviction_policy(context: Context) {
         };
         format!("maxmemory-policy {policy} can evict {victim} with all its orders; set noeviction")
     });
-    if let Ok(mut current) = EVICTION_WARNING.lock()
-        && *current != warning
-    {
+    let before = std::mem::replace(&mut *lock(&EVICTION_WARNING), warning.clone());
+    if before != warning {
         warning.iter().for_each(warn);
-        *current = warning;
     }
 }
 
@@ -100,10 +98,7 @@ unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, for_crash_report:
         return;
     }
     shielded(|| {
-        let warning = EVICTION_WARNING
-            .lock()
-            .ok()
-            .and_then(|warning| warning.as_ref().map(c_string));
+        let warning = lock(&EVICTION_WARNING).as_ref().map(c_string);
         let risk = ("eviction_risk".into(), warning.is_some().into());
         for (name, number) in numbers().into_iter().chain([risk]) {
             // SAFETY: the section is open, and the server copies the name.

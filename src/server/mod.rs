@@ -23,10 +23,12 @@ mod hints;
 mod info;
 mod key;
 mod register;
+mod strays;
 mod timer;
 
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use redis_module::raw;
 
@@ -42,6 +44,11 @@ fn shielded<T>(body: impl FnOnce() -> T) -> Option<T> {
         context::warn("caught an internal error; please report it with the lines above");
     }
     result
+}
+
+/// Never hold a guard across a call into the server, which may call back.
+fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The entry point that Redis and Valkey look for.

@@ -41,8 +41,9 @@ pub fn module(context: Context, argc: c_int) -> Result<(), String> {
     if argc > 0 {
         return Err(format!("it takes no arguments, got {argc}"));
     }
-    set_options(context);
-    data_type::register(context)?;
+    let is_valkey = context.server_info(c"server", c"valkey_version").is_some();
+    set_options(context, is_valkey);
+    data_type::register(context, is_valkey)?;
     // SAFETY: the pointer is checked (it exists from Redis 7.4), and the context is the loading one.
     let has_category = unsafe {
         raw::RedisModule_AddACLCategory
@@ -54,15 +55,14 @@ pub fn module(context: Context, argc: c_int) -> Result<(), String> {
         }
     }
     info::register(context)?;
-    events::subscribe(context)?;
+    events::subscribe(context, is_valkey)?;
     info::check_eviction_policy(context);
     // Last, because a timer would outlive a module that then failed to load.
     timer::start(context);
     Ok(())
 }
 
-fn set_options(context: Context) {
-    let is_valkey = context.server_info(c"server", c"valkey_version").is_some();
+fn set_options(context: Context, is_valkey: bool) {
     let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
         | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED

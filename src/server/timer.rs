@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use lazy_static::lazy_static;
@@ -11,7 +11,7 @@ use redis_module::raw;
 use super::context::{Context, Str, now};
 use super::hints::Hints;
 use super::key::ServerKey;
-use super::shielded;
+use super::{lock, shielded, strays};
 use crate::commands::SWEEP;
 use crate::sale::UnixMs;
 
@@ -31,17 +31,16 @@ lazy_static! {
     static ref ARMED: Mutex<Option<(raw::RedisModuleTimerID, Instant)>> = Mutex::default();
 }
 
-/// Never hold a guard across a call into the server, which may call back.
-fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn remind(db: c_int, name: &[u8], deadline: UnixMs) {
-    lock(&HINTS).add(db, name, capped(deadline, now()));
+/// Has the timer look at a key by this deadline, if there is one.
+pub fn remind(db: c_int, name: &[u8], deadline: Option<UnixMs>) {
+    if let Some(deadline) = deadline {
+        lock(&HINTS).add(db, name, capped(deadline, now()));
+    }
 }
 
 pub fn swap_databases(a: c_int, b: c_int) {
     lock(&HINTS).swap(a, b);
+    strays::scan_again();
 }
 
 /// How many sales have overdue holds that are not recorded, and for how long the oldest has been.
@@ -102,7 +101,18 @@ unsafe extern "C" fn tick(ctx: *mut raw::RedisModuleCtx, _data: *mut c_void) {
 
 /// Works for one slice, and gives the time until the next.
 fn work(context: Context) -> u64 {
-    let (started, now) = (Instant::now(), now());
+    let started = Instant::now();
+    let period_ms = sweep_due(context, started);
+    while strays::search_on(context) {
+        if started.elapsed() >= SLICE {
+            return BUSY_PERIOD_MS;
+        }
+    }
+    period_ms
+}
+
+fn sweep_due(context: Context, started: Instant) -> u64 {
+    let now = now();
     let mut is_moving = false;
     let mut stalled = 0;
     while started.elapsed() < SLICE {
