@@ -13,6 +13,8 @@ mod reading;
 mod stocking;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 mod values;
 mod views;
 

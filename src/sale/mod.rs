@@ -129,6 +129,11 @@ impl Sale {
         self.book.next_deadline().filter(|_| !self.is_damaged())
     }
 
+    #[cfg(test)]
+    pub fn use_up_addresses(&mut self) {
+        self.book.log.use_up_addresses();
+    }
+
     pub fn memory_bytes(&self) -> usize {
         let ids = [&self.order_ids, &self.voided_ids, &self.restock_ids].map(Index::heap_bytes);
         size_of::<Self>()

@@ -5,6 +5,7 @@
 
 mod client;
 mod cluster;
+mod crowd;
 mod port;
 mod sentinel;
 mod server;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 pub use client::{Answer, Client};
 pub use cluster::Cluster;
+pub use crowd::crowd;
 pub use port::Port;
 pub use sentinel::Sentinels;
 pub use server::{Server, module_path, repository, server_binary};

@@ -18,7 +18,8 @@ impl Port {
     }
 
     fn try_reserve(number: u16) -> Option<Self> {
-        let folder = std::env::temp_dir().join("seckill-ports");
+        let user = std::env::var("USER").unwrap_or_default();
+        let folder = std::env::temp_dir().join(format!("seckill-ports-{user}"));
         std::fs::create_dir_all(&folder).ok()?;
         let lock = File::create(folder.join(number.to_string())).ok()?;
         lock.try_lock().ok()?;

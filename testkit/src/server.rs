@@ -88,6 +88,8 @@ impl Server {
     }
 
     fn configured(settings: &str) -> Self {
+        // A crowd needs more sockets than the usual soft limit of 1,024.
+        rlimit::increase_nofile_limit(16_384).expect("the limit on open files can be read");
         let port = Port::reserve();
         let dir = TempDir::with_prefix("seckill-").expect("a temporary folder");
         let conf = format!("{settings}\nport {}\ndir {:?}\n", port.number(), dir.path());

@@ -1,0 +1,292 @@
+//! Living with the server's other features.
+
+use serde_json::{Value, json};
+use testkit::{Client, Server, wait_until};
+
+use crate::sample::{self, EVERY_COMMAND, digest};
+
+#[test]
+fn every_command_on_a_key_of_every_other_type() {
+    let server = Server::start();
+    let mut client = server.client();
+    let mut makers = vec![
+        "SET k 1",
+        "RPUSH k 1",
+        "SADD k 1",
+        "ZADD k 1 a",
+        "HSET k a 1",
+        "XADD k * a 1",
+    ];
+    if server.redis_version() >= (8, 8) {
+        makers.extend(["ARSET k 0 a", "VADD k VALUES 2 1 1 a"]);
+    }
+    for maker in makers {
+        client.ok("DEL k");
+        client.ok(maker);
+        let before = client.dump("k");
+        for line in EVERY_COMMAND {
+            assert!(
+                client
+                    .error(&line.replace('$', "k"))
+                    .starts_with("WRONGTYPE "),
+                "{line} after {maker}"
+            );
+        }
+        assert!(
+            client.error("SECKILL.BUY k u QTY 0").starts_with("ERR QTY"),
+            "syntax comes first"
+        );
+        assert_eq!(client.dump("k"), before);
+    }
+    client.ok("SECKILL.CREATE s");
+    assert_eq!(client.ok("TYPE s"), "seckill-s");
+    assert!(client.error("GET s").starts_with("WRONGTYPE"));
+}
+
+#[test]
+fn any_bytes_in_any_argument_get_one_clean_line() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("SECKILL.STOCK.SET s 5");
+    let (before, long) = (digest(&mut client, "s"), vec![b'9'; 1 << 20]);
+    for line in EVERY_COMMAND {
+        let line = line.replace('$', "s");
+        let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
+        for at in 2..=words.len() {
+            for bad in [
+                &b"a\0b"[..],
+                b"\r\n+OK",
+                b"\xff\xfe",
+                b"",
+                "\u{9b}%s%n".as_bytes(),
+                &long,
+            ] {
+                let args = [
+                    &words[..at],
+                    &[bad],
+                    words.get(at + 1..).unwrap_or_default(),
+                ]
+                .concat();
+                let error = client.call_args(&args).expect_err(&line);
+                assert!(
+                    error.starts_with("ERR ")
+                        && error.len() < 400
+                        && !error.contains(char::is_control),
+                    "{error}"
+                );
+            }
+        }
+    }
+    assert_eq!(digest(&mut client, "s"), before);
+    assert!(!server.log().contains("internal error"));
+}
+
+#[test]
+fn a_refusal_aborts_no_transaction_or_script_and_both_replicate() {
+    let primary = Server::start();
+    let replica = primary.replica(&[]);
+    let mut client = primary.client();
+    for line in [
+        "MULTI",
+        "SECKILL.STOCK.SET s 1",
+        "SECKILL.BUY s a",
+        "SECKILL.BUY s b",
+        "SECKILL.STOCK.ADD s 1",
+    ] {
+        client.ok(line);
+    }
+    assert_eq!(client.ok("EXEC"), json!(["OK", "OK", "SOLD_OUT", "OK"]));
+
+    let script =
+        "return {redis.call('SECKILL.BUY', KEYS[1], 'a'), redis.call('SECKILL.BUY', KEYS[1], 'c')}";
+    assert_eq!(
+        client.call_args(&["EVAL", script, "1", "s"]),
+        Ok(json!(["DUPLICATE", "OK"]))
+    );
+    assert!(
+        client
+            .call_args(&["EVAL_RO", script, "1", "s"])
+            .unwrap_err()
+            .contains("Write commands are not allowed")
+    );
+    replica.catch_up_with(&primary);
+    assert_eq!(digest(&mut replica.client(), "s"), digest(&mut client, "s"));
+}
+
+#[test]
+fn only_a_real_change_breaks_watch() {
+    let server = Server::start();
+    let (mut watcher, mut other) = (server.client(), server.client());
+    let steps = [
+        ("STOCK.SET s 1 IFVERSION 4", false),
+        ("STOCK.SET s 1", true),
+        ("STOCK.SET s 1", false),
+        ("BUY s a ORDER o", true),
+        ("BUY s a ORDER o", false),
+        ("BUY s b", false),
+        ("SWEEP s", false),
+        ("REFUND s ORDER o", false),
+        ("CONFIRM s ORDER o", true),
+    ];
+    for (line, breaks) in steps {
+        watcher.ok("WATCH s");
+        other.ok(&format!("SECKILL.{line}"));
+        watcher.ok("MULTI");
+        assert_eq!(watcher.ok("EXEC").is_null(), breaks, "{line}");
+    }
+}
+
+#[test]
+fn at_maxmemory_nothing_is_added_and_everything_settles() {
+    let server = Server::start();
+    let mut client = server.client();
+    let setup = [
+        "STOCK.SET s 9",
+        "BUY s a ORDER a",
+        "BUY s b ORDER b",
+        "CANCEL s ORDER void",
+        "CONFIG s HOLD 50ms",
+        "BUY s c",
+    ];
+    sample::all_ok(
+        &mut client,
+        setup
+            .map(|line| format!("SECKILL.{line}"))
+            .into_iter()
+            .chain(["CONFIG SET maxmemory 1".into()]),
+    );
+
+    for line in [
+        "BUY s d",
+        "IMPORT s d CONFIRMED",
+        "STOCK.SET t 1",
+        "CREATE t",
+        "STOCK.ADD s 1 ID r",
+        "CANCEL s ORDER new",
+    ] {
+        assert!(
+            client.error(&format!("SECKILL.{line}")).starts_with("OOM "),
+            "{line}"
+        );
+    }
+    wait_until("the hold has expired", || {
+        sample::held(&mut client, "s") == 0
+    });
+    for line in [
+        "CONFIRM s ORDER a",
+        "REFUND s ORDER a",
+        "CANCEL s ORDER b",
+        "CANCEL s ORDER void",
+        "CONFIRM s USER c LATE",
+        "CHECK s d",
+        "CONFIG s PAUSED YES",
+    ] {
+        assert_eq!(client.ok(&format!("SECKILL.{line}")), "OK", "{line}");
+    }
+}
+
+#[test]
+fn changes_are_announced_where_notifications_are_on() {
+    let primary = Server::start();
+    let replica = primary.replica(&["notify-keyspace-events Kd"]);
+    let mut listeners = [&primary, &replica].map(|server| Client::resp2(server.port()).unwrap());
+    let mut listeners = listeners
+        .each_mut()
+        .map(|client| client.connection.as_pubsub());
+    listeners
+        .iter_mut()
+        .for_each(|listener| listener.subscribe("__keyspace@0__:s").unwrap());
+
+    let mut client = primary.client();
+    client.ok("SECKILL.CREATE s");
+    client.ok("CONFIG SET notify-keyspace-events Kd");
+    let lines = [
+        "STOCK.SET s 5",
+        "BUY s a",
+        "BUY s a",
+        "CONFIRM s USER a",
+        "CONFIRM s USER a",
+        "REFUND s USER a",
+        "CANCEL s ORDER x",
+    ];
+    for line in
+        lines
+            .into_iter()
+            .chain(["BUY s b", "CANCEL s USER b", "CONFIG s HOLD 1ms", "BUY s c"])
+    {
+        client.ok(&format!("SECKILL.{line}"));
+    }
+    let expected = [
+        "rules",
+        "item",
+        "placed",
+        "confirmed",
+        "refunded",
+        "voided",
+        "placed",
+        "cancelled",
+        "rules",
+        "placed",
+        "expired",
+    ];
+    for (listener, expected) in listeners.iter_mut().zip([&expected[1..], &expected[..]]) {
+        for event in expected {
+            assert_eq!(
+                listener
+                    .get_message()
+                    .unwrap()
+                    .get_payload::<String>()
+                    .unwrap(),
+                format!("seckill.{event}")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_word_is_a_bulk_string_and_a_map_is_flat_in_resp2() {
+    let server = Server::start();
+    for mut client in [server.client(), Client::resp2(server.port()).unwrap()] {
+        let reply: redis::Value = redis::cmd("SECKILL.STOCK.SET")
+            .arg("s")
+            .arg(0)
+            .query(&mut client.connection)
+            .unwrap();
+        assert_eq!(reply, redis::Value::BulkString(b"OK".into()));
+    }
+    let nil = Value::Null;
+    assert_eq!(
+        Client::resp2(server.port())
+            .unwrap()
+            .ok("SECKILL.BUY s u FORMAT MAP"),
+        json!([
+            "status",
+            "SOLD_OUT",
+            "replayed",
+            0,
+            "available",
+            0,
+            "retry_at",
+            nil,
+            "reason",
+            nil,
+            "order",
+            nil
+        ])
+    );
+}
+
+#[test]
+fn move_and_copy_leave_the_client_in_its_database() {
+    let server = Server::start();
+    let mut client = server.client();
+    for maker in ["SET k 1", "SECKILL.CREATE k"] {
+        for line in ["FLUSHALL", maker, "COPY k k DB 1", "MOVE k 2"] {
+            client.ok(line);
+            assert!(
+                client.text("CLIENT INFO").contains(" db=0 "),
+                "after {line}"
+            );
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The module inside a real server: races, persistence, replication, the timer and the host's
+//! other features. The rules themselves are told in `tests/stories`.
+
+mod acl;
+mod crowd;
+mod damage;
+mod expiry;
+mod fixtures;
+mod host;
+mod info;
+mod loading;
+mod manual;
+mod memory;
+mod persistence;
+mod replication;
+mod sample;

@@ -1,0 +1,136 @@
+//! The manual's `redis` blocks, typed into the real redis-cli, each page against a fresh server.
+//!
+//! `> ` starts a command and `# 200 ms later` waits. Every other line is output, in which `...`
+//! matches any text; a line of only `...` matches any lines.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use regex::Regex;
+use testkit::{Server, repository, server_binary};
+
+fn pages() -> Vec<PathBuf> {
+    let files =
+        [repository(), &repository().join("docs")].map(|folder| fs::read_dir(folder).unwrap());
+    let paths = files
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .collect()
+}
+
+fn read(page: impl AsRef<Path>) -> String {
+    fs::read_to_string(repository().join(page)).unwrap()
+}
+
+fn run(page: &Path, lines: &[&str]) {
+    let server = Server::start();
+    let cli = Command::new(server_binary().with_file_name("redis-cli"))
+        .args(["--no-raw", "-p", &server.port().to_string()])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("redis-cli lies beside the server");
+    let mut pattern = String::from("^");
+    for line in lines {
+        if let Some(command) = line.strip_prefix("> ") {
+            writeln!(cli.stdin.as_ref().unwrap(), "{command}").unwrap();
+        } else if let Some(millis) = line
+            .strip_prefix("# ")
+            .and_then(|line| line.strip_suffix(" ms later"))
+        {
+            // The server waits, so that the time counts from the command before.
+            let seconds = Duration::from_millis(millis.parse().unwrap()).as_secs_f64();
+            writeln!(cli.stdin.as_ref().unwrap(), "DEBUG SLEEP {seconds}").unwrap();
+            pattern += "OK\n";
+        } else if line.trim() == "..." {
+            pattern += "(?:.*\n)*?";
+        } else {
+            pattern += &format!(
+                "{} *\n",
+                regex::escape(line.trim_end()).replace(r"\.\.\.", ".*")
+            );
+        }
+    }
+    let output = String::from_utf8(cli.wait_with_output().unwrap().stdout).unwrap();
+    // redis-cli reports the time of a slow command.
+    let output = Regex::new(r"(?m)^\(\d+\.\d+s\)\n")
+        .unwrap()
+        .replace_all(&output, "");
+    assert!(
+        Regex::new(&(pattern + "$")).unwrap().is_match(&output),
+        "{page:?} printed:\n{output}"
+    );
+}
+
+#[test]
+fn examples_print_what_the_manual_says() {
+    let block = Regex::new(r"(?s)```redis\n(.*?)```").unwrap();
+    let mut pages_run = 0;
+    for page in pages() {
+        let text = read(&page);
+        let lines: Vec<_> = block
+            .captures_iter(&text)
+            .flat_map(|block| block.get(1).unwrap().as_str().lines())
+            .collect();
+        if !lines.is_empty() {
+            run(&page, &lines);
+            pages_run += 1;
+        }
+    }
+    assert!(pages_run >= 4, "only {pages_run} pages have examples");
+}
+
+#[test]
+fn the_reference_has_every_command_and_answer() {
+    let reference = read("docs/commands.md");
+    let info = Server::start().client().text("INFO seckill");
+    let answers = info.lines().filter_map(|line| {
+        Some(
+            line.strip_prefix("seckill_answers_")?
+                .split(':')
+                .next()?
+                .to_uppercase(),
+        )
+    });
+    for word in seckill::manifest()
+        .as_object()
+        .unwrap()
+        .keys()
+        .cloned()
+        .chain(answers)
+    {
+        assert!(reference.contains(&word), "{word}");
+    }
+}
+
+#[test]
+fn both_readmes_have_the_same_outline() {
+    let outline = |page| -> Vec<_> {
+        let text = read(page);
+        text.lines()
+            .filter(|line| line.starts_with("##"))
+            .map(|line| line.split(' ').next().unwrap().len())
+            .collect()
+    };
+    assert_eq!(outline("README.md"), outline("README.zh-CN.md"));
+}
+
+#[test]
+fn links_between_pages_lead_somewhere() {
+    let link = Regex::new(r"\]\(([^)#:]+)(#[^)]*)?\)").unwrap();
+    for page in pages() {
+        for target in link.captures_iter(&read(&page)) {
+            assert!(
+                page.with_file_name(&target[1]).exists(),
+                "{page:?} links to {}",
+                &target[1]
+            );
+        }
+    }
+}

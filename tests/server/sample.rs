@@ -1,0 +1,112 @@
+//! A sale with every kind of record in it, and ways to compare copies of it.
+
+use serde_json::{Value, json};
+use testkit::{Client, wait_until};
+
+/// Builds the sale at `key`. It has `bulk` more orders of 1 KB, and nothing in it falls due soon.
+pub fn build(client: &mut Client, key: &str, bulk: usize) {
+    let script = [
+        "CREATE $ LIMIT 1000 START 2020-01-01T00:00:00Z END 9999-01-01T00:00:00Z HOLD 1ms REBUY NO",
+        "STOCK.SET $ 100000 ITEM 手机 LIMIT 900",
+        "STOCK.SET $ 50 ITEM case START 2021-01-01T00:00:00Z",
+        "STOCK.SET $ 0 ITEM gone PAUSED YES",
+        "STOCK.ADD $ -7 ITEM case ID recount",
+        "BUY $ ann ORDER expired ITEM case 1",
+        "BUY $ ann ORDER late ITEM case 2",
+        "BUY $ bo ORDER given-up ITEM case 3",
+        "CONFIG $ HOLD NONE",
+    ];
+    let rest = [
+        "CONFIRM $ ORDER late LATE",
+        "CANCEL $ ORDER given-up",
+        "CANCEL $ ORDER voided",
+        "BUY $ cy ITEM 手机 300 ITEM case 4 DATA {\"to\":\"上海\"}",
+        "BUY $ di ORDER refunded ITEM 手机 1",
+        "CONFIRM $ ORDER refunded",
+        "REFUND $ ORDER refunded",
+        "IMPORT $ ed ORDER held ITEM case 5 UNTIL 9998-01-01T00:00:00Z",
+        "IMPORT $ flo ORDER paid ITEM 手机 6 CONFIRMED",
+    ];
+    let line = |line: &str| format!("SECKILL.{}", line.replace('$', key));
+    all_ok(client, script.map(line));
+    wait_until("the holds have expired", || held(client, key) == 0);
+    all_ok(client, rest.map(line));
+    let data = "x".repeat(1000);
+    all_ok(
+        client,
+        (0..12).map(|n| format!("SECKILL.BUY {key} regular ORDER r{n} ITEM 手机 1")),
+    );
+    all_ok(
+        client,
+        (0..bulk).map(|n| format!("SECKILL.BUY {key} u{n} ITEM 手机 1 DATA {data}")),
+    );
+}
+
+#[track_caller]
+pub fn all_ok(client: &mut Client, lines: impl IntoIterator<Item = String>) {
+    for (index, answer) in client.pipeline(lines).into_iter().enumerate() {
+        assert_eq!(answer, Ok("OK".into()), "command {index}");
+    }
+}
+
+#[track_caller]
+pub fn held(client: &mut Client, key: &str) -> u64 {
+    client.ok(&format!("SECKILL.INFO {key}"))["held"]
+        .as_u64()
+        .expect("a sale")
+}
+
+/// Everything that reads show of a sale, and what its indexes would answer.
+pub fn view(client: &mut Client, key: &str) -> Value {
+    let (mut cursor, mut events) = ("0".to_owned(), Vec::new());
+    loop {
+        let page = client.ok(&format!("SECKILL.EVENTS {key} {cursor} COUNT 1000"));
+        cursor = page["cursor"].as_str().expect("a cursor").to_owned();
+        match page["events"].as_array().expect("events").as_slice() {
+            [] => break,
+            more => events.extend_from_slice(more),
+        }
+    }
+    let reads = [
+        "INFO $",
+        "ITEMS $",
+        "ORDERS $",
+        "ORDERS $ USER regular OFFSET 3 COUNT 2",
+        "CHECK $ cy ITEM case 1 FORMAT MAP",
+        "CHECK $ ann ORDER late ITEM case 2 FORMAT MAP",
+        "CHECK $ ann ORDER voided ITEM case 1",
+        "CHECK $ regular ORDER more ITEM 手机 889",
+    ];
+    let mut view = json!({ "cursor": cursor, "events": events });
+    for read in reads {
+        view[read] = client.ok(&format!("SECKILL.{}", read.replace('$', key)));
+    }
+    view
+}
+
+pub fn digest(client: &mut Client, key: &str) -> Value {
+    client.ok(&format!("DEBUG DIGEST-VALUE {key}"))
+}
+
+/// Each command with arguments that parse, for a key called `$`.
+pub const EVERY_COMMAND: [&str; 16] = [
+    "SECKILL.STOCK.SET $ 5",
+    "SECKILL.STOCK.ADD $ 1",
+    "SECKILL.CREATE $",
+    "SECKILL.CONFIG $ LIMIT 2",
+    "SECKILL.BUY $ u ORDER o",
+    "SECKILL.IMPORT $ v CONFIRMED",
+    "SECKILL.CONFIRM $ ORDER o",
+    "SECKILL.CANCEL $ ORDER o",
+    "SECKILL.REFUND $ ORDER o",
+    "SECKILL.SWEEP $",
+    "SECKILL.CHECK $ u",
+    "SECKILL.STOCK.GET $",
+    "SECKILL.INFO $",
+    "SECKILL.ITEMS $",
+    "SECKILL.ORDERS $",
+    "SECKILL.EVENTS $ 0",
+];
+
+/// How many of [`EVERY_COMMAND`], from the start, write.
+pub const WRITES: usize = 10;
