@@ -1,12 +1,56 @@
 # SECKILL_SERVER=/path/to/redis-server picks the server for any target.
 MODULE := $(CURDIR)/target/release/libseckill.so
+SERVER := $(or $(SECKILL_SERVER),redis-server)
+PORT ?= 6379
 
-.PHONY: module setup
+.PHONY: help setup module demo run test test-all lint bench bench-all bench-smoke
+.DEFAULT_GOAL := module
 
-module: setup
-	cargo build --release --locked --package seckill
+help: ## list these targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 18
 
 setup:
 	@scripts/need build-essential libclang-dev $(if $(SECKILL_SERVER),,redis-server)
+
+module: setup ## build target/release/libseckill.so
+	cargo build --release --locked --package seckill
+
+demo: module ## let a crowd buy from a private server
+	cargo build --release --locked --package seckill-cli --package seckill-demo
+	@SECKILL_MODULE=$(MODULE) target/release/seckill-demo
+
+run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
+	@mkdir -p .run
+	@sed 's|^loadmodule .*|loadmodule "$(MODULE)"|' redis.conf > .run/redis.conf
+	$(SERVER) .run/redis.conf --dir .run --port $(PORT)
+
+# The tests mostly wait for servers, so more of them run at once than there are cores.
+TEST := SECKILL_MODULE=$(MODULE) RUST_TEST_THREADS=6 cargo test --locked --workspace
+
+test: module ## run the tests, on real servers that they start
+	$(TEST)
+
+test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey 9 too
+	@set -e; for name in redis-7.4 redis-8.8 valkey-9; do \
+	  server=$$(scripts/server $$name); echo "=== $$name"; \
+	  SECKILL_SERVER=$$server $(TEST) --test server --test stories; \
+	done
+
+lint: setup ## check the Rust and the shell scripts
+	@scripts/need shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck .ci/run scripts/*
+
+BENCH := SECKILL_MODULE=$(MODULE) cargo run --quiet --release --locked --package seckill-bench --
+
+bench: module ## measure a purchase beside DECR, SADD and Lua
+	@$(BENCH) plain
+
+bench-all: module ## measure that with an AOF and a replica too, and memory, growth and expiry
+	@$(BENCH)
+
+bench-smoke: module
+	@$(BENCH) --smoke
 
 include $(wildcard mk/*.mk)
