@@ -81,7 +81,13 @@ impl Crowd {
     }
 
     /// Imports orders into `sale` with these deadlines and this much `DATA`, cancelling them if asked.
-    pub fn import(&mut self, sale: Sale, deadlines: &[u64], data_bytes: usize, cancel: bool) {
+    pub(crate) fn import(
+        &mut self,
+        sale: Sale,
+        deadlines: &[u64],
+        data_bytes: usize,
+        cancel: bool,
+    ) {
         let item = if sale.trade == Trade::Held {
             ITEMS[0]
         } else {

@@ -229,6 +229,10 @@ impl Fleet {
             .ok(&format!("CONFIG SET {settings}"));
     }
 
+    pub(crate) fn configure_all(&self, settings: &str) {
+        (0..self.servers.len()).for_each(|node| self.configure(node, settings));
+    }
+
     /// Cuts a server's replicas off until [`Fleet::admit_replicas`] or its restart. Clients and
     /// sentinels still reach it, as in a partition between two racks.
     pub(crate) fn bar_replicas(&self, node: usize) {

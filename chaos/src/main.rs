@@ -42,7 +42,9 @@ fn plans() -> Vec<Plan> {
     let syncs = [Transfer::Disk, Transfer::Diskless, Transfer::Swapdb].map(FullSync);
     let pressure = [PauseWrites, PauseAll, OutOfMemory, TooFewReplicas];
     let mut migrations = vec![ClassicMigration];
-    migrations.extend(has_atomic_migration(&testkit::Server::start()).then_some(AtomicMigration));
+    if has_atomic_migration(&testkit::Server::start()) {
+        migrations.extend([AtomicMigration, StalledAtomicMigration]);
+    }
     vec![
         plan(
             Layout::Single,

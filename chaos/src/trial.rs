@@ -15,8 +15,9 @@ use crate::{
 
 /// With 1,000 bytes of `DATA` each, these fill more than three chunks of 64 KiB.
 const BALLAST_ORDERS: usize = 200;
-const PLANTED_HOLDS: u64 = 12;
-const PLANTED_STEP_MS: u64 = 50;
+/// Planted holds fall due over this long, a step apart.
+pub(crate) const PLANTED_SPAN_MS: u64 = 600;
+const PLANTED_STEP_MS: usize = 50;
 
 // The clients come first, so that they are dropped while the fleet still has its ports.
 pub struct Trial {
@@ -85,13 +86,14 @@ impl Trial {
     /// Gives all quiet sales the same deadlines, and returns the last.
     pub(crate) fn plant_holds(&mut self) -> u64 {
         let now = now_ms();
-        let deadlines: Vec<_> = (1..=PLANTED_HOLDS)
-            .map(|step| now + step * PLANTED_STEP_MS)
+        let deadlines: Vec<_> = (now + 1..=now + PLANTED_SPAN_MS)
+            .rev()
+            .step_by(PLANTED_STEP_MS)
             .collect();
         for sale in Sale::quiet() {
             self.crowd.import(sale, &deadlines, 0, false);
         }
-        now + PLANTED_HOLDS * PLANTED_STEP_MS
+        now + PLANTED_SPAN_MS
     }
 
     pub(crate) fn wait_for_expiry(&self, sales: impl IntoIterator<Item = Sale>) {

@@ -19,6 +19,12 @@ use crate::sale::UnixMs;
 const SLICE: Duration = Duration::from_millis(1);
 /// Between slices while there is work.
 const BUSY_PERIOD_MS: u64 = 1;
+/// After a sweep. The server wraps all that one callback replicates in `MULTI`, and most versions
+/// drop such a transaction from the AOF as they load it if the default user may not run it. So a
+/// callback sweeps once, and the slice goes on in the next.
+const NO_PERIOD: u64 = 0;
+/// A timer set this far back fires before the server turns to its clients again.
+const AT_ONCE_MS: i64 = -1;
 /// The timer never stops, because hints also come from callbacks that cannot start one.
 const IDLE_PERIOD_MS: u64 = 15;
 /// A hint is looked at this often at least, so that those of deleted sales do not pile up.
@@ -29,6 +35,7 @@ const STUCK_AFTER: Duration = Duration::from_millis(500);
 lazy_static! {
     static ref HINTS: Mutex<Hints> = Mutex::default();
     static ref ARMED: Mutex<Option<(raw::RedisModuleTimerID, Instant)>> = Mutex::default();
+    static ref UNFINISHED_SLICE: Mutex<Option<Instant>> = Mutex::default();
 }
 
 /// Has the timer look at a key by this deadline, if there is one.
@@ -62,14 +69,13 @@ pub fn start(context: Context) {
 }
 
 fn arm(context: Context, period_ms: u64) {
+    let period_ms = match period_ms {
+        NO_PERIOD => AT_ONCE_MS,
+        period_ms => period_ms.cast_signed(),
+    };
     // SAFETY: the context is alive, and `tick` takes no data.
     let id = unsafe {
-        api!(RedisModule_CreateTimer)(
-            context.raw(),
-            period_ms.cast_signed(),
-            Some(tick),
-            ptr::null_mut(),
-        )
+        api!(RedisModule_CreateTimer)(context.raw(), period_ms, Some(tick), ptr::null_mut())
     };
     *lock(&ARMED) = Some((id, Instant::now()));
 }
@@ -88,6 +94,7 @@ unsafe extern "C" fn tick(ctx: *mut raw::RedisModuleCtx, _data: *mut c_void) {
     // SAFETY: the context outlasts this call.
     let context = unsafe { Context::new(ctx) };
     *lock(&ARMED) = None;
+    let began = lock(&UNFINISHED_SLICE).take().unwrap_or_else(Instant::now);
     // While a replica loads in the background, the hints describe keys that cannot be seen yet.
     let period_ms = shielded(|| {
         if context.is_loading() {
@@ -96,7 +103,15 @@ unsafe extern "C" fn tick(ctx: *mut raw::RedisModuleCtx, _data: *mut c_void) {
             work(context)
         }
     });
-    arm(context, period_ms.unwrap_or(IDLE_PERIOD_MS));
+    let mut period_ms = period_ms.unwrap_or(IDLE_PERIOD_MS);
+    if period_ms == NO_PERIOD {
+        if began.elapsed() < SLICE {
+            *lock(&UNFINISHED_SLICE) = Some(began);
+        } else {
+            period_ms = BUSY_PERIOD_MS;
+        }
+    }
+    arm(context, period_ms);
 }
 
 /// Works for one slice, and gives the time until the next.
@@ -125,12 +140,17 @@ fn sweep_due(context: Context, started: Instant) -> u64 {
                 .select(db)
                 .then(|| context.with_string(&place.name, |name| visit(context, name, now)))
         };
-        let (deadline, moved) = shielded(visit).flatten().unwrap_or((None, true));
+        let (deadline, outcome) = shielded(visit)
+            .flatten()
+            .unwrap_or((None, Visit::NothingDue));
 
         let mut hints = lock(&HINTS);
         hints.settle(place, deadline.map(|deadline| capped(deadline, now)), now);
-        is_moving |= moved;
-        stalled = if moved { 0 } else { stalled + 1 };
+        match outcome {
+            Visit::Swept => return NO_PERIOD,
+            Visit::NothingDue => (is_moving, stalled) = (true, 0),
+            Visit::Refused => stalled += 1,
+        }
         // A whole round in which nothing could be recorded: a replica, a pause, a slot on the move.
         if stalled > hints.due_count() {
             return IDLE_PERIOD_MS;
@@ -143,14 +163,20 @@ fn sweep_due(context: Context, started: Instant) -> u64 {
     }
 }
 
-/// Sweeps one key if it needs it. Gives its next deadline, and whether the visit got anywhere.
-fn visit(context: Context, name: Str, now: UnixMs) -> (Option<UnixMs>, bool) {
+enum Visit {
+    NothingDue,
+    Swept,
+    Refused,
+}
+
+/// Sweeps one key if it needs it, and gives its next deadline.
+fn visit(context: Context, name: Str, now: UnixMs) -> (Option<UnixMs>, Visit) {
     let deadline = ServerKey::peek_deadline(context, name);
     if deadline.is_none_or(|deadline| deadline > now) {
-        return (deadline, true);
+        return (deadline, Visit::NothingDue);
     }
     if context.may_write_unasked() && context.call(SWEEP, name) {
-        return (ServerKey::peek_deadline(context, name), true);
+        return (ServerKey::peek_deadline(context, name), Visit::Swept);
     }
-    (deadline, false)
+    (deadline, Visit::Refused)
 }

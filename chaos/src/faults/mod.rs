@@ -34,6 +34,9 @@ pub enum Fault {
     Switchover,
     ClassicMigration,
     AtomicMigration,
+    /// The same from a primary that takes no writes, so the sales arrive with overdue holds and
+    /// nothing but their arrival tells the new owner's timer of them.
+    StalledAtomicMigration,
     FullSync(Transfer),
     PartialSync,
     /// `kill -9` of a replica, which must get everything back from its own AOF.
@@ -69,6 +72,7 @@ impl Fault {
             Self::Switchover => failover::switch_over(trial),
             Self::ClassicMigration => reshard::reshard(trial, reshard::classic),
             Self::AtomicMigration => reshard::reshard(trial, reshard::atomic),
+            Self::StalledAtomicMigration => reshard::reshard(trial, reshard::stalled_atomic),
             Self::FullSync(transfer) => sync::full(trial, transfer),
             Self::PartialSync => sync::partial(trial),
             Self::KillReplica => sync::kill_replica(trial),

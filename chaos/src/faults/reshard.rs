@@ -4,6 +4,7 @@ use testkit::Server;
 
 use crate::fleet::NODE_TIMEOUT;
 use crate::sales::BULKY;
+use crate::trial::PLANTED_SPAN_MS;
 use crate::{Fleet, SALES, Sale, Trial, number, sleep_ms, text, wait_until};
 
 pub struct Move<'a> {
@@ -25,10 +26,8 @@ pub fn has_atomic_migration(server: &Server) -> bool {
 
 pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
     let fleet = &trial.fleet;
-    let everywhere =
-        |setting| (0..fleet.servers.len()).for_each(|node| fleet.configure(node, setting));
     // A busy machine must not add a failover to this fault.
-    everywhere("cluster-node-timeout 60000");
+    fleet.configure_all("cluster-node-timeout 60000");
     let source = fleet.owner(BULKY);
     let mut others = fleet.primaries();
     others.retain(|&node| node != source);
@@ -47,6 +46,9 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
         .collect();
     slots.sort_by_key(|&(_, slot)| slot);
 
+    // Again, because the steps above may have outlasted the first lot.
+    trial.plant_holds();
+    let fleet = &trial.fleet;
     let plan = Move {
         fleet,
         source,
@@ -62,7 +64,7 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
         });
     }
     fleet.settle();
-    everywhere(NODE_TIMEOUT);
+    fleet.configure_all(NODE_TIMEOUT);
 }
 
 pub fn classic(plan: &Move) {
@@ -82,7 +84,7 @@ pub fn classic(plan: &Move) {
         );
     }
     // The target now has sales in slots that it does not own, past the last of their deadlines.
-    sleep_ms(700);
+    sleep_ms(PLANTED_SPAN_MS);
     for (_, slot) in &plan.slots {
         for client in [&mut to, &mut from] {
             client.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
@@ -118,6 +120,13 @@ pub fn atomic(plan: &Move) {
         );
     }
     plan.fleet.configure(plan.source, "rdb-key-save-delay 0");
+}
+
+pub fn stalled_atomic(plan: &Move) {
+    plan.fleet.configure(plan.source, "min-replicas-to-write 9");
+    sleep_ms(PLANTED_SPAN_MS);
+    atomic(plan);
+    plan.fleet.configure(plan.source, "min-replicas-to-write 0");
 }
 
 fn wait_for_job(server: &Server, list: &str, done: &str) {

@@ -32,9 +32,7 @@ pub fn full(trial: &mut Trial, transfer: Transfer) {
             "Swapping active DB",
         ),
     };
-    for node in 0..fleet.servers.len() {
-        fleet.configure(node, &format!("{settings} rdb-key-save-delay 20000"));
-    }
+    fleet.configure_all(&format!("{settings} rdb-key-save-delay 20000"));
     let signs = || fleet.servers[replica].log().matches(sign).count();
     let before = signs();
     // A replica that is too far behind, unlike one of another history, keeps serving under swapdb.
@@ -48,7 +46,7 @@ pub fn full(trial: &mut Trial, transfer: Transfer) {
     wait_until("the replica has had a full sync", || signs() > before);
     fleet.configure(primary, "repl-backlog-size 10mb");
     fleet.settle();
-    (0..fleet.servers.len()).for_each(|node| fleet.configure(node, "rdb-key-save-delay 0"));
+    fleet.configure_all("rdb-key-save-delay 0");
 }
 
 pub fn partial(trial: &mut Trial) {

@@ -1,16 +1,16 @@
 //! An AOF that a crowd wrote, cut short, and a server started on each cut.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use fastrand::Rng;
-use seckill_chaos::{Ack, Crowd, Evidence, Exchange, SALES, Sale, check, newest_aof};
-use testkit::{Port, Server, now_ms, wait_until};
+use seckill_chaos::{Ack, Crowd, Evidence, Exchange, SALES, check, newest_aof};
+use testkit::{Port, Server, wait_until};
 
-/// Each cut costs a start of the server. So one transaction and the command after it are cut at
-/// every byte, and what follows at this stride.
-const STRIDE: usize = 97;
+/// Each cut costs a start of the server. So a few commands are cut at every byte, and what follows
+/// them at a stride.
+const BYTES_ALL: usize = 220;
 const BYTES_AFTER: usize = 3000;
+const STRIDE: usize = 97;
 
 /// What the crowd had been told when the file had no more than `size` bytes.
 struct Moment {
@@ -18,48 +18,32 @@ struct Moment {
     size: usize,
 }
 
-fn find(aof: &[u8], from: usize, bytes: &[u8]) -> Option<usize> {
-    let at = aof[from..]
-        .windows(bytes.len())
-        .position(|window| window == bytes)?;
-    Some(from + at)
-}
-
 #[test]
 fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
     let writer = Server::with(&["appendfsync always"]);
     let path = newest_aof(&writer);
     let mut crowd = Crowd::gather(&[writer.port()], Ack::Reply, &mut Rng::with_seed(1));
-    let (mut moments, mut transaction) = (Vec::new(), None);
-    wait_until("the crowd has written past a transaction", || {
-        if transaction.is_none() {
-            // The server wraps what the timer records in one tick in MULTI and EXEC.
-            let deadline = [now_ms() + 50];
-            Sale::quiet()
-                .take(2)
-                .for_each(|sale| crowd.import(sale, &deadline, 0, false));
-        }
+    // The cuts begin once holds are expiring, so that they meet every kind of record.
+    wait_until("a hold has expired", || {
+        writer.client().info("seckill", "seckill_orders_expired") != "0"
+    });
+    let mut moments = Vec::new();
+    wait_until("the crowd has written enough", || {
         let history = crowd.history();
-        let aof = fs::read(&path).unwrap();
-        moments.push(Moment {
-            history,
-            size: aof.len(),
-        });
-        transaction = find(&aof, 0, b"*1\r\n$5\r\nMULTI\r\n");
-        transaction.is_some_and(|start| aof.len() > start + BYTES_AFTER)
+        let size = fs::metadata(&path).unwrap().len() as usize;
+        moments.push(Moment { history, size });
+        size >= moments[0].size + BYTES_AFTER
     });
     crowd.disperse();
-    let (aof, start) = (fs::read(&path).unwrap(), transaction.unwrap());
-    let next = find(&aof, start, b"\r\nEXEC\r\n*").unwrap();
-    let end = find(&aof, next + 9, b"\r\n*").unwrap() + 2;
-    let cuts: BTreeSet<_> = (start..=end)
-        .chain((start..start + BYTES_AFTER).step_by(STRIDE))
-        .collect();
+    let (aof, start) = (fs::read(&path).unwrap(), moments[0].size);
+    let cuts = (0..BYTES_AFTER)
+        .filter(|offset| *offset < BYTES_ALL || offset % STRIDE == 0)
+        .map(|offset| start + offset);
 
     // As the replica of a primary that never answers, it expires nothing and so shows just the file.
     let nobody = Port::reserve();
     let mut loader = Server::with(&[&format!("replicaof 127.0.0.1 {}", nobody.number())]);
-    let mut digests = Vec::new();
+    let mut states = Vec::new();
     let mut logs = SALES.map(|_| Vec::new());
     for cut in cuts {
         loader.kill();
@@ -71,17 +55,13 @@ fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
             "0",
             "cut at {cut}"
         );
-        let digest = client.ok("DEBUG DIGEST");
-        if cut <= end && digests.last() == Some(&digest) {
+        let moment = moments.iter().rfind(|moment| moment.size <= cut).unwrap();
+        let state = (client.ok("DEBUG DIGEST"), moment.size);
+        if states.last() == Some(&state) {
             continue;
         }
-        digests.push(digest);
-        assert!(
-            cut > end || digests.len() <= 3,
-            "cut at {cut} applied part of a command or transaction"
-        );
-        let moment = moments.iter().rfind(|moment| moment.size <= cut);
-        let history = crowd.history_as_of(moment.map_or(&[], |moment| &moment.history));
+        states.push(state);
+        let history = crowd.history_as_of(&moment.history);
         for (sale, log) in SALES.into_iter().zip(&mut logs) {
             let evidence = Evidence::collect(&loader, sale);
             assert_eq!(check(&history, &evidence), [], "cut at {cut}");
@@ -92,10 +72,9 @@ fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
             *log = evidence.events;
         }
     }
-    digests.dedup();
     assert!(
-        digests.len() > 10,
+        states.len() > 10,
         "the cuts gave only {} states",
-        digests.len()
+        states.len()
     );
 }

@@ -3,6 +3,7 @@
 
 mod aof_cut;
 mod checker;
+mod unattended;
 
 use seckill_chaos::{Ack, Fault, Layout, Report, Transfer, Trial, has_atomic_migration};
 
@@ -139,7 +140,7 @@ fn atomic_migration_expires_each_hold_once_on_servers_that_have_it() {
         assert_seamless(strike(
             Layout::Cluster,
             Ack::Reply,
-            &[Fault::AtomicMigration; 2],
+            &[Fault::AtomicMigration, Fault::StalledAtomicMigration],
         ));
     }
 }
@@ -165,7 +166,7 @@ fn a_diskless_sync_reaches_a_replica_of_a_replica() {
 }
 
 #[test]
-fn a_replica_loaded_by_swapdb_expires_holds_once_promoted() {
+fn a_replica_loaded_by_swapdb_can_take_over() {
     assert_seamless(strike(
         Layout::Pair,
         Ack::Reply,
