@@ -1,0 +1,7 @@
+#![no_main]
+
+use seckill_fuzz::ARGUMENTS;
+
+libfuzzer_sys::fuzz_target!(init: ARGUMENTS.write_seeds(), |input: &[u8]| {
+    (ARGUMENTS.run)(input);
+});

@@ -1,0 +1,7 @@
+#![no_main]
+
+use seckill_fuzz::EFFECT;
+
+libfuzzer_sys::fuzz_target!(init: EFFECT.write_seeds(), |input: &[u8]| {
+    (EFFECT.run)(input);
+});

@@ -1,0 +1,7 @@
+#![no_main]
+
+use seckill_fuzz::SNAPSHOT;
+
+libfuzzer_sys::fuzz_target!(init: SNAPSHOT.write_seeds(), |input: &[u8]| {
+    (SNAPSHOT.run)(input);
+});
