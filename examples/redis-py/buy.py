@@ -1,0 +1,64 @@
+"""Buys, confirms and reads events with redis-py."""
+
+import json
+import os
+from typing import Any
+
+from redis import Redis, RedisCluster
+
+SALE = "sale:phone"
+REPLICAS = int(os.environ.get("REDIS_REPLICAS", "0"))
+
+# Without decode_responses the answer is b"OK", which never equals "OK".
+client = RedisCluster if os.environ.get("REDIS_CLUSTER") == "1" else Redis
+redis = client.from_url(os.environ["REDIS_URL"], decode_responses=True)
+
+
+def call(command: str, *args: str | int) -> Any:
+    return redis.execute_command(command, SALE, *args)
+
+
+def buy(user: str, order: str) -> None:
+    answer = call("SECKILL.BUY", user, "ORDER", order)
+    if answer == "OK":  # `if answer:` would also let SOLD_OUT through.
+        print(f"{user} has {order}")
+    else:
+        print(f"{user} is refused: {answer}")
+
+
+def primary() -> Redis:
+    if isinstance(redis, Redis):
+        return redis
+    node: Redis = redis.get_redis_connection(redis.get_node_from_key(SALE))
+    return node
+
+
+def confirm(order: str) -> None:
+    # WAIT covers only its own connection, and inside MULTI it does not wait.
+    pipeline = primary().pipeline(transaction=False)
+    pipeline.execute_command("SECKILL.CONFIRM", SALE, "ORDER", order)
+    pipeline.wait(REPLICAS, 1000)
+    answer, copies = pipeline.execute()
+    if copies < REPLICAS:
+        raise RuntimeError(f"{order} is not replicated yet: confirm it again")
+    print(f"{order} is paid" if answer == "OK" else f"{order} is not confirmed: {answer}")
+
+
+def print_events() -> None:
+    cursor = "0"
+    while True:
+        page = json.loads(call("SECKILL.EVENTS", cursor, "FORMAT", "JSON"))
+        if not page["events"]:
+            return
+        for event in page["events"]:
+            print(f"event {event['seq']}: {event['type']}")
+        cursor = page["cursor"]
+
+
+# RedisCluster refuses a command with two dots in its name; the node's own client does not.
+primary().execute_command("SECKILL.STOCK.SET", SALE, 1, "NX", "HOLD", "15m")
+buy("mei", "order-1")
+buy("mei", "order-1")  # A resend takes no more stock.
+buy("raj", "order-2")
+confirm("order-1")
+print_events()

@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use testkit::{Port, Server};
+
+use crate::{Background, example, output, tool};
+
+/// The sample shop: PHP's web server, `seckill sync` and Redis, which stop in this order.
+pub struct Shop {
+    web: Background,
+    sync: Background,
+    pub redis: Server,
+    pub database: PathBuf,
+    port: Port,
+}
+
+impl Shop {
+    pub fn start() -> Self {
+        let redis = Server::start();
+        let database = redis.dir().join("orders.db");
+        let php = || {
+            let mut php = Command::new("php");
+            php.current_dir(example("shop"))
+                .env("REDIS_URL", redis.url())
+                .env("SHOP_DATABASE", &database);
+            php
+        };
+        let sync = || {
+            let mut sync = Command::new(tool());
+            sync.args(["--url", &redis.url(), "sync", "shop", "--to"])
+                .arg(format!("sqlite:{}", database.display()));
+            sync
+        };
+
+        output(php().arg("open.php"));
+        // The first page must find the tables.
+        output(sync().arg("--once"));
+        let port = Port::reserve();
+        let address = format!("127.0.0.1:{}", port.number());
+        // -q drops the line for each request, and PHP's errors with it unless they have a file.
+        let quiet = ["-q", "-d", "error_log=/dev/stderr"];
+        let site = ["-S", &address, "-t", "public"];
+        Self {
+            sync: Background::start(&mut sync()),
+            web: Background::serve(php().args(quiet).args(site), &port),
+            redis,
+            database,
+            port,
+        }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/", self.port.number())
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.web.is_running() && self.sync.is_running() && self.redis.is_running()
+    }
+}

@@ -1,0 +1,161 @@
+//! Each client's example on real servers, and the claims of docs/clients.md about them.
+
+mod wire;
+
+use std::process::Command;
+
+use seckill_examples::{example, output};
+use serde_json::json;
+use testkit::{Cluster, Port, Server};
+use wire::{Cut, LossyProxy, Monitor};
+
+const CLIENTS: [&str; 7] = [
+    "spring", "jedis", "go-redis", "phpredis", "redis-py", "ioredis", "redis-rs",
+];
+
+const STORY: &str = "\
+mei has order-1
+mei has order-1
+raj is refused: ALL_HELD
+order-1 is paid
+event 1: rules
+event 2: item
+event 3: placed
+event 4: confirmed
+";
+
+fn program(client: &str, port: u16, cluster: bool, replicas: u8) -> Command {
+    let folder = example(client);
+    let (binary, script) = match client {
+        "spring" | "jedis" => ("java".into(), Some("Buy")),
+        "go-redis" => (folder.join("target/buy"), None),
+        "phpredis" => ("php".into(), Some("buy.php")),
+        "redis-py" => (example(".venv/bin/python"), Some("buy.py")),
+        "ioredis" => ("node".into(), Some("buy.js")),
+        "redis-rs" => (example("../target/debug/redis-rs-example"), None),
+        other => panic!("no example for {other}"),
+    };
+    // A client that retries for ever must fail the test, not hang it.
+    let mut command = Command::new("timeout");
+    command.arg("120").arg(binary).args(script);
+    if script == Some("Buy") {
+        let jars = std::fs::read_to_string(folder.join("target/classpath")).expect("a classpath");
+        command.env("CLASSPATH", format!("target/classes:{jars}"));
+        // Short runs start sooner without the optimising compiler and its threads.
+        let quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+        command.env("JDK_JAVA_OPTIONS", quick);
+    }
+    command
+        .current_dir(folder)
+        .env("REDIS_URL", format!("redis://127.0.0.1:{port}"))
+        .env("REDIS_CLUSTER", u8::from(cluster).to_string())
+        .env("REDIS_REPLICAS", replicas.to_string());
+    command
+}
+
+/// The user, id and state of each order. Deletes the sale, for the next client.
+fn take_orders(server: &Server) -> serde_json::Value {
+    let mut redis = server.client();
+    let orders = redis.ok("SECKILL.ORDERS sale:phone");
+    redis.ok("DEL sale:phone");
+    let orders = orders.as_array().expect("the sale exists").iter();
+    orders
+        .map(|order| json!([order["user"], order["id"], order["state"]]))
+        .collect()
+}
+
+fn tells_the_story(client: &str, mut program: Command, owner: &Server) {
+    let mut monitor = Monitor::attach(owner);
+    assert_eq!(output(&mut program), STORY, "{client}");
+    assert!(monitor.wait_follows_confirm(), "{client}");
+    let paid = json!([["mei", "order-1", "confirmed"]]);
+    assert_eq!(take_orders(owner), paid, "{client}");
+}
+
+#[test]
+fn each_client_sells_on_a_primary_with_a_replica() {
+    let primary = Server::start();
+    let _replica = primary.replica(&[]);
+    for client in CLIENTS {
+        tells_the_story(client, program(client, primary.port(), false, 1), &primary);
+    }
+}
+
+#[test]
+fn each_client_goes_straight_to_the_right_node_of_a_cluster() {
+    let cluster = Cluster::start(3, 0, &[]);
+    let (owner, others): (Vec<_>, Vec<_>) =
+        (cluster.nodes.iter()).partition(|node| node.client().call("TYPE sale:phone").is_ok());
+    for client in CLIENTS {
+        for node in &others {
+            node.client().ok("CONFIG RESETSTAT");
+        }
+        tells_the_story(client, program(client, others[0].port(), true, 0), owner[0]);
+        for node in &others {
+            let redirects = node.client().info("errorstats", "errorstat_MOVED");
+            assert_eq!(redirects, "", "{client}");
+        }
+    }
+}
+
+#[test]
+fn no_client_calls_an_order_paid_that_no_replica_has() {
+    let alone = Server::start();
+    for client in CLIENTS {
+        let ran = program(client, alone.port(), false, 1).output().unwrap();
+        let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+        assert!(!ran.status.success(), "{client}: {said}");
+        assert!(said.contains("not replicated yet"), "{client}: {said}");
+        assert!(!said.contains("order-1 is paid"), "{client}: {said}");
+        alone.client().ok("DEL sale:phone");
+    }
+}
+
+/// Breaks each client's connection twice. Returns those that resend a `BUY` whose reply is lost;
+/// the others fail, with the order placed.
+fn survive_cuts(server: &Server, port: &Port, cluster: bool) -> Vec<&'static str> {
+    let proxy = LossyProxy::start(port, server);
+    let finishes_despite = |client: &str, cut| {
+        proxy.plan(cut);
+        let ran = program(client, port.number(), cluster, 0).output().unwrap();
+        assert!(proxy.has_cut(), "{client}: {ran:?}");
+        let (finished, said) = (ran.status.success(), String::from_utf8_lossy(&ran.stdout));
+        assert!(STORY.starts_with(&*said), "{client}: {said}");
+        assert_eq!(said.contains("is paid"), finished, "{client}");
+        let state = match (cut, finished) {
+            (Cut::AfterBuy, false) => "placed",
+            _ => "confirmed",
+        };
+        let one_order = json!([["mei", "order-1", state]]);
+        assert_eq!(take_orders(server), one_order, "{client}");
+        finished
+    };
+
+    for client in CLIENTS {
+        let mut monitor = Monitor::attach(server);
+        if finishes_despite(client, Cut::BeforeWait) {
+            assert!(
+                monitor.wait_follows_confirm(),
+                "{client} trusts a lone WAIT"
+            );
+        }
+    }
+    let resends = |client: &&str| finishes_despite(client, Cut::AfterBuy);
+    CLIENTS.into_iter().filter(resends).collect()
+}
+
+#[test]
+fn a_broken_connection_takes_stock_once_and_fakes_no_wait() {
+    let resenders = survive_cuts(&Server::start(), &Port::reserve(), false);
+    assert_eq!(resenders, ["spring", "go-redis", "ioredis"]);
+}
+
+#[test]
+fn the_same_holds_on_a_cluster() {
+    let port = Port::reserve();
+    let announce = format!("cluster-announce-port {}", port.number());
+    let cluster = Cluster::start(1, 0, &["cluster-announce-ip 127.0.0.1", &announce]);
+    let resenders = survive_cuts(&cluster.nodes[0], &port, true);
+    let all_but_php: Vec<_> = CLIENTS.into_iter().filter(|c| *c != "phpredis").collect();
+    assert_eq!(resenders, all_but_php);
+}

@@ -1,0 +1,107 @@
+//! What `make dist` has just packed, used as docs/installing.md says, away from the repository.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use seckill_examples::{Background, output};
+use serde_json::Value;
+use tempfile::TempDir;
+use testkit::{Client, Port, repository, server_binary, wait_until};
+
+/// Returns the folder that the archive unpacks to.
+fn unpack(into: &Path) -> PathBuf {
+    let (version, machine) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
+    let name = format!("seckill-{version}-linux-{machine}");
+    let (archive, checksum) = (format!("{name}.tar.gz"), format!("{name}.tar.gz.sha256"));
+    for file in [&archive, &checksum] {
+        fs::copy(repository().join("dist").join(file), into.join(file)).unwrap();
+    }
+    let run = |program, args: [&str; 2]| output(Command::new(program).args(args).current_dir(into));
+    run("sha256sum", ["--check", &checksum]);
+    run("tar", ["xf", &archive]);
+    into.join(name)
+}
+
+/// Starts a server in `folder`, and takes a sale from a CSV file to a clean audit.
+fn run_a_sale(folder: &Path, conf: &Path, tool: &Path) {
+    let port = Port::reserve();
+    let mut server = Command::new(server_binary());
+    server
+        .arg(conf)
+        .args(["--port", &port.number().to_string()]);
+    let _server = Background::serve(server.current_dir(folder).stdout(Stdio::null()), &port);
+    let mut redis = Client::connect(port.number()).unwrap();
+    wait_until("the server has loaded", || redis.call("PING").is_ok());
+    let seckill = |args: &str| {
+        let url = format!("redis://127.0.0.1:{}", port.number());
+        let mut command = Command::new(tool);
+        command.args(["--url", &url]).args(args.split(' '));
+        output(command.current_dir(folder))
+    };
+
+    fs::write(folder.join("items.csv"), "item,total\nphone,1\n").unwrap();
+    seckill("load sale items.csv");
+    let buy = |user| format!("SECKILL.BUY sale {user} ORDER order-of-{user} ITEM phone 1");
+    assert_eq!(redis.text(&buy("mei")), "OK");
+    assert_eq!(redis.text(&buy("raj")), "SOLD_OUT");
+    seckill("sync sale --to sqlite:orders.db --once");
+    seckill("audit sale --against sqlite:orders.db");
+    assert!(seckill("export sale").contains("order-of-mei"));
+}
+
+fn install(prefix: &str, destdir: &Path) -> Command {
+    let mut make = Command::new("make");
+    make.args(["install", "--assume-old=dist", &format!("PREFIX={prefix}")])
+        .arg(format!("DESTDIR={}", destdir.display()))
+        .current_dir(repository());
+    make
+}
+
+#[test]
+fn a_sale_runs_from_the_unpacked_archive() {
+    let elsewhere = TempDir::new().unwrap();
+    let folder = unpack(elsewhere.path());
+    run_a_sale(&folder, Path::new("redis.conf"), &folder.join("seckill"));
+}
+
+#[test]
+fn the_archive_carries_its_commands_notices_and_requirements() {
+    let elsewhere = TempDir::new().unwrap();
+    let folder = unpack(elsewhere.path());
+    let read = |file| fs::read_to_string(folder.join(file)).unwrap();
+    let commands: Value = serde_json::from_str(&read("commands.json")).unwrap();
+    assert_eq!(commands["SECKILL.BUY"]["arity"], -3);
+    assert!(read("LICENSE").contains("The seckill authors"));
+    assert_eq!(read("REQUIREMENTS").matches("with glibc 2.").count(), 2);
+
+    let notices = read("THIRD-PARTY-NOTICES");
+    for linked in [
+        "\nredis-module v",
+        "\nring v",
+        "Redistributions in binary form",
+    ] {
+        assert!(notices.contains(linked), "{linked}");
+    }
+    assert!(!notices.contains("\nbindgen v"), "it only builds");
+}
+
+#[test]
+fn a_sale_runs_from_an_installation() {
+    let home = TempDir::new().unwrap();
+    let prefix = home.path().join("R&D tools");
+    output(&mut install(prefix.to_str().unwrap(), Path::new("")));
+    let conf = prefix.join("share/seckill/redis.conf");
+    run_a_sale(home.path(), &conf, &prefix.join("bin/seckill"));
+}
+
+#[test]
+fn a_staged_installation_names_its_final_place() {
+    let stage = TempDir::new().unwrap();
+    output(&mut install("/opt/shop", stage.path()));
+    let conf = fs::read_to_string(stage.path().join("opt/shop/share/seckill/redis.conf")).unwrap();
+    assert!(conf.contains("\nloadmodule \"/opt/shop/lib/seckill/libseckill.so\"\n"));
+
+    let relative = install("shop", &stage.path().join("x")).output().unwrap();
+    assert!(String::from_utf8_lossy(&relative.stderr).contains("must be an absolute path"));
+}

@@ -1,0 +1,67 @@
+# The examples, the sample shop and the guides. CHROMIUM=/path picks the browser for test-shop.
+.PHONY: shop test-clients test-shop test-guides lint-examples shop-parts examples-tool
+
+EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) \
+	SECKILL_TOOL=$(or $(SECKILL_TOOL),$(CURDIR)/target/release/seckill)
+# --workspace picks the features that `make test` does, so nothing is compiled twice.
+EXAMPLES_TEST := $(EXAMPLES_ENV) cargo test --locked --workspace
+EXAMPLES_TESTS := clients dist migrating monitoring scaling shop
+EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
+EXAMPLES_NPM := examples/node_modules/.package-lock.json
+EXAMPLES_VENV := examples/.venv/installed
+# Without cgo, inlining and optimisation, a first build of go-redis is much quicker.
+EXAMPLES_GO := CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l -dwarf=false'" go -C examples/go-redis
+
+# Installs a language's Debian packages unless its program is on PATH from elsewhere.
+need_program = command -v $(1) >/dev/null || scripts/need $(2)
+
+shop: shop-parts ## run the sample PHP shop on loopback until Ctrl-C
+	@$(EXAMPLES_ENV) cargo run --quiet --locked --package seckill-examples --bin shop
+
+test-clients: $(EXAMPLES_MODULE) $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## run the seven client examples on a server and on a cluster
+	@scripts/need php-cli php-redis
+	@$(call need_program,mvn,maven default-jdk-headless)
+	@$(call need_program,go,golang-go)
+	mvn --quiet --batch-mode --file examples/pom.xml compile
+	$(EXAMPLES_GO) build -o target/buy
+	cargo build --locked --workspace --bin redis-rs-example --test clients
+	$(EXAMPLES_TEST) --test clients
+
+test-shop: shop-parts $(EXAMPLES_NPM) ## drive the shop in headless Chromium; screenshots go to target/screenshots
+	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
+	$(EXAMPLES_TEST) --test shop
+
+test-guides: $(EXAMPLES_MODULE) examples-tool ## try the guides to monitoring, migrating and scaling on real servers
+	@scripts/need prometheus prometheus-redis-exporter
+	promtool test rules monitoring/alerts.test.yml
+	$(EXAMPLES_TEST) --test monitoring --test migrating --test scaling
+
+lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examples and their tests
+	@scripts/need checkstyle php-cli php-codesniffer lua-check shellcheck
+	@$(call need_program,go,golang-go)
+	checkstyle -c .ci/checkstyle.xml examples/jedis/src examples/spring/src
+	! gofmt -l examples/go-redis | grep .
+	$(EXAMPLES_GO) vet
+	phpcs --standard=PSR12 --extensions=php --exclude=PSR1.Files.SideEffects examples/phpredis examples/shop
+	cd examples && .venv/bin/ruff check redis-py && .venv/bin/ruff format --check --line-length 100 redis-py
+	cd examples && .venv/bin/mypy --strict --allow-untyped-calls redis-py
+	cd examples && npx --no eslint . && npx --no tsc
+	luacheck --quiet --std lua51 --read-globals redis -- monitoring
+	shellcheck packaging/archive packaging/install
+	cargo clippy --locked --workspace $(EXAMPLES_TESTS:%=--test %) -- -D warnings
+
+shop-parts: $(EXAMPLES_MODULE) examples-tool
+	@scripts/need php-cli php-redis php-sqlite3
+
+examples-tool: setup
+	$(if $(SECKILL_TOOL),,cargo build --release --locked --package seckill-cli)
+
+$(EXAMPLES_NPM): examples/package-lock.json
+	@$(call need_program,npm,npm)
+	npm ci --prefix examples --no-audit --no-fund
+
+$(EXAMPLES_VENV): examples/requirements.txt examples/redis-py/requirements.txt
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/need python3-venv
+	python3 -m venv examples/.venv
+	examples/.venv/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

@@ -1,0 +1,36 @@
+# Prometheus rules for the numbers that seckill.lua exports, scraped by a job named `seckill`.
+groups:
+  - name: seckill
+    rules:
+      - alert: SeckillSaleDamaged
+        expr: redis_script_values{key="seckill_damaged_sales"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value }} damaged sale(s), which refuse to sell"
+
+      - alert: SeckillExpiryBacklog
+        # A busy server nearly always has some hold that fell due a moment ago; the lag tells them apart.
+        expr: >-
+          redis_script_values{key="seckill_expiry_backlog"} > 0
+          and ignoring (key) redis_script_values{key="seckill_expiry_lag_ms"} > 1000
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Unpaid stock is not returning in {{ $value }} sale(s) on {{ $labels.instance }}"
+
+      - alert: SeckillEvictionRisk
+        expr: redis_script_values{key="seckill_eviction_risk"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The maxmemory-policy of {{ $labels.instance }} can evict a whole sale"
+
+      - alert: SeckillMetricsMissing
+        expr: up{job="seckill"} unless on (instance) redis_script_values{key="seckill_sales"}
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} reports nothing: its exporter, server or module is gone"
