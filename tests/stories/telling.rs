@@ -1,0 +1,167 @@
+//! Tells one story on one stage.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::Value;
+use testkit::Answer;
+
+use crate::pattern::{Kept, Pattern};
+use crate::script::{self, Action, Story, story_ms};
+use crate::shape;
+use crate::stage::{Clock, Protocol, Stage};
+
+/// Real milliseconds to a second of the story: each is tried when the one before was overrun.
+const PACES: [u64; 5] = [12, 36, 100, 300, 1000];
+
+const LISTINGS: [&str; 4] = ["INFO", "ITEMS", "ORDERS", "EVENTS"];
+
+/// What a story's maps are asked for as.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Map,
+    Json,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Failure {
+    pub line: usize,
+    pub text: String,
+}
+
+struct Telling {
+    stage: Stage,
+    clock: Clock,
+    format: Format,
+    key_prefix: String,
+    kept: Kept,
+    /// Once time passes, a timer may change the sale at any moment.
+    is_still: bool,
+}
+
+pub fn tell(story: &Story, format: Format, stage: impl Fn() -> Stage) -> Result<(), Failure> {
+    static TELLINGS: AtomicUsize = AtomicUsize::new(0);
+    let mut outcome = Ok(());
+    for pace in PACES {
+        let stage = stage();
+        let mut telling = Telling {
+            clock: stage.clock(pace),
+            stage,
+            format,
+            key_prefix: format!("{}:", TELLINGS.fetch_add(1, Ordering::Relaxed)),
+            kept: Kept::new(),
+            is_still: !story.waits(),
+        };
+        outcome = telling.run(story);
+        if outcome.is_ok() || !story.uses_time() || !telling.stage.has_overrun(&telling.clock) {
+            break;
+        }
+    }
+    outcome
+}
+
+impl Telling {
+    fn run(&mut self, story: &Story) -> Result<(), Failure> {
+        for step in &story.steps {
+            match &step.action {
+                Action::Wait { story_ms } => self.stage.wait(&mut self.clock, *story_ms),
+                Action::Call { command, expected } => {
+                    self.call(command, expected).map_err(|fault| Failure {
+                        line: step.line,
+                        text: format!(
+                            "{} ({}, {:?})\n  {command:.200}\n  expected {expected:.400}\n  {fault:.2000}",
+                            story.title,
+                            (self.stage.protocol()).map_or("sandbox".into(), |it| format!("{it:?}")),
+                            self.format,
+                        ),
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, command: &str, expected: &str) -> Result<(), String> {
+        let pattern = Pattern::parse(expected);
+        let words = script::words(command);
+        let key = format!("{}s", self.key_prefix);
+        let is_watched = self.is_still && must_change_nothing(&words, &pattern);
+        let before = is_watched.then(|| self.stage.contents(&key));
+
+        let answer = match words[0] {
+            "redis" => self.stage.call_redis(&self.args(&words[1..])),
+            _ => self.call_module(words, &pattern)?,
+        };
+        if !pattern.accepts(&answer, &self.clock, &mut self.kept) {
+            let got = answer.map_or_else(|error| error, |reply| reply.to_string());
+            return Err(format!("got {got}"));
+        }
+        if before.is_some_and(|before| before != self.stage.contents(&key)) {
+            return Err("the answer is right, but the sale changed".into());
+        }
+        Ok(())
+    }
+
+    /// Sends a command in this telling's format, and checks the shape of its reply.
+    fn call_module(&mut self, mut words: Vec<&str>, pattern: &Pattern) -> Result<Answer, String> {
+        let name = words[0].to_uppercase();
+        let is_listing = LISTINGS.contains(&name.as_str());
+        if self.format == Format::Json && !matches!(pattern, Pattern::Error { .. }) {
+            if let [.., "FORMAT", format @ "MAP"] = &mut words[..] {
+                *format = "JSON";
+            } else if is_listing && format_in(&words).is_none() {
+                words.extend(["FORMAT", "JSON"]);
+            }
+        }
+        let mut args = self.args(&words);
+        args[0].splice(..0, *b"SECKILL.");
+        let flat = self.stage.protocol() == Some(Protocol::Resp2);
+        match (self.stage.call(&args), format_in(&words)) {
+            (Ok(Value::String(text)), Some(Format::Json)) => match serde_json::from_str(&text) {
+                Ok(Value::Null) | Err(_) => Err(format!("got {text}, which is no JSON structure")),
+                Ok(reply) => shape::checked(&name, reply, false).map(Ok),
+            },
+            (Ok(reply), Some(Format::Json)) if !reply.is_null() => {
+                Err(format!("got {reply}, which is not one string"))
+            }
+            (Ok(reply), format) if is_listing || format.is_some() => {
+                shape::checked(&name, reply, flat).map(Ok)
+            }
+            (answer, _) => Ok(answer),
+        }
+    }
+
+    fn args(&self, words: &[&str]) -> Vec<Vec<u8>> {
+        let arg = |word: &&str| match word.split_at_checked(1) {
+            Some(("s", "" | "2")) => format!("{}{word}", self.key_prefix).into(),
+            Some(("~", time)) => format!("{}ms", self.clock.duration_ms(story_ms(time))).into(),
+            Some(("@", time)) => self.clock.instant_ms(story_ms(time)).to_string().into(),
+            Some(("$", _)) => self.kept[*word].clone().into(),
+            _ => script::unescaped(word),
+        };
+        words.iter().map(arg).collect()
+    }
+}
+
+fn format_in(words: &[&str]) -> Option<Format> {
+    (words.windows(2)).find_map(|pair| match pair.join(" ").to_uppercase().as_str() {
+        "FORMAT MAP" => Some(Format::Map),
+        "FORMAT JSON" => Some(Format::Json),
+        _ => None,
+    })
+}
+
+/// Errors, refusals, replays and reads. `CONFIRM LATE` is the one refusal that decides something.
+fn must_change_nothing(words: &[&str], pattern: &Pattern) -> bool {
+    let is = |pattern: &Pattern, text| matches!(pattern, Pattern::Word(word) if word == text);
+    match pattern {
+        Pattern::Error { .. } => true,
+        _ if words[0] == "redis" || words.contains(&"LATE") => false,
+        _ if words[0] == "CHECK" || LISTINGS.contains(&words[0]) => true,
+        Pattern::Map(fields) => fields.iter().any(|(name, field)| match name.as_str() {
+            "status" => !is(field, "OK"),
+            "replayed" => is(field, "1"),
+            _ => false,
+        }),
+        word => !is(word, "OK"),
+    }
+}
