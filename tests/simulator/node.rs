@@ -1,0 +1,144 @@
+//! One server: the module's rules in a sandbox, beside the model of what it should hold.
+
+use fastrand::Rng;
+use seckill::Sandbox;
+use serde_json::Value;
+
+use crate::model::{Event, Misuse, Model, Sale};
+use crate::request::Request;
+
+/// Pages stop at "about 256 KiB", by the module's own estimate of a reply's size.
+const EARLY_PAGE_BYTES_MIN: usize = 64 * 1024;
+
+pub struct Node {
+    pub module: Sandbox,
+    pub model: Model,
+    rng: Rng,
+}
+
+/// What a primary tells its replicas: the module's part and the model's.
+#[derive(Clone)]
+pub enum Change {
+    Write {
+        key: &'static str,
+        effects: Vec<Vec<Vec<u8>>>,
+        events: Vec<Event>,
+    },
+    Copy {
+        from: &'static str,
+        to: &'static str,
+    },
+    Delete(&'static str),
+    Restore(Box<Snapshot>),
+}
+
+#[derive(Clone)]
+pub struct Snapshot {
+    key: &'static str,
+    chunks: Vec<Vec<u8>>,
+    sale: Sale,
+}
+
+impl Node {
+    pub fn new(rng: &mut Rng, now_ms: u64) -> Self {
+        let mut module = Sandbox::new(rng.u64(..));
+        module.now_ms = now_ms;
+        Self {
+            module,
+            model: Model::default(),
+            rng: rng.fork(),
+        }
+    }
+
+    /// A new process that has loaded this one's data.
+    pub fn reloaded(&mut self, is_replica: bool) -> Self {
+        let mut node = Self::new(&mut self.rng, self.module.now_ms);
+        node.module.is_replica = is_replica;
+        for key in self.model.sales.keys() {
+            node.follow(&Change::Restore(self.snapshot(key).expect("it exists")));
+            let same = node.module.save(key) == self.module.save(key);
+            assert!(same, "saving and loading changed {key}");
+        }
+        node
+    }
+
+    pub fn snapshot(&self, key: &'static str) -> Option<Box<Snapshot>> {
+        Some(Box::new(Snapshot {
+            key,
+            sale: self.model.sales.get(key)?.clone(),
+            chunks: self.module.save(key).expect("the module has the sale too"),
+        }))
+    }
+
+    pub fn follow(&mut self, change: &Change) {
+        let sales = &mut self.model.sales;
+        match change {
+            Change::Write {
+                key,
+                effects,
+                events,
+            } => {
+                for effect in effects {
+                    self.module.feed(effect).expect("a replica takes an effect");
+                }
+                for event in events {
+                    sales.entry(key).or_default().apply(event.clone());
+                }
+            }
+            Change::Copy { from, to } => {
+                self.module.copy(from, to);
+                sales.insert(to, sales[from].clone());
+            }
+            Change::Delete(key) => {
+                self.module.delete(key);
+                sales.remove(key);
+            }
+            Change::Restore(snapshot) => {
+                let loaded = self.module.restore(snapshot.key, &snapshot.chunks);
+                loaded.expect("a snapshot loads");
+                sales.insert(snapshot.key, snapshot.sale.clone());
+            }
+        }
+        self.module.take_replicated();
+    }
+
+    /// Sends a command, in any of its formats, and requires the whole reply to be the model's.
+    pub fn ask(&mut self, key: &'static str, request: &Request) -> Result<Value, Misuse> {
+        let takes_format = request.has_details() || request.is_listing();
+        let formats = [None, Some("MAP"), Some("MAP"), Some("JSON")];
+        let format = formats[self.rng.usize(..4)].filter(|_| takes_format);
+        let args = request.args(key, format, &mut self.rng);
+        let now = self.module.now_ms;
+        let command = || format!("{} at {now}", args.join(" "));
+
+        let predicted = self.model.run(key, request, now);
+        match (self.module.call(&args), &predicted) {
+            (Ok(mut reply), Ok(predicted)) => {
+                if let (Some("JSON"), Value::String(text)) = (format, &reply) {
+                    reply = serde_json::from_str(text).expect("FORMAT JSON gives JSON");
+                }
+                let is_word = request.has_details() && format.is_none();
+                let predicted = if is_word {
+                    &predicted["status"]
+                } else {
+                    predicted
+                };
+                let same = match (&reply, predicted) {
+                    (Value::Array(page), Value::Array(full)) => is_page_of(page, full.iter()),
+                    _ => reply == *predicted,
+                };
+                assert!(same, "{}\nmodule: {reply}\nmodel:  {predicted}", command());
+            }
+            (Err(error), Err(Misuse)) if error.starts_with("ERR ") => {}
+            (reply, _) => panic!("{}\nmodule: {reply:?}\nmodel:  {predicted:?}", command()),
+        }
+        predicted
+    }
+}
+
+/// Whether `page` is all of `full`, or a beginning that is large enough to stop at.
+pub fn is_page_of<'a>(page: &[Value], mut full: impl Iterator<Item = &'a Value>) -> bool {
+    let bytes = || -> usize { page.iter().map(|entry| entry.to_string().len()).sum() };
+    page.iter().all(|entry| full.next() == Some(entry))
+        && (full.next().is_none() || bytes() >= EARLY_PAGE_BYTES_MIN)
+}

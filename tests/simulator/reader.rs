@@ -1,0 +1,95 @@
+//! A consumer of `EVENTS` that keeps its cursor whatever happens to the sale.
+
+use serde_json::Value;
+
+use crate::model::Event;
+use crate::node::{Node, is_page_of};
+
+#[derive(Clone)]
+pub struct Reader {
+    cursor: String,
+    seen: Vec<Event>,
+}
+
+impl Reader {
+    pub fn new() -> Self {
+        Self {
+            cursor: "0".into(),
+            seen: Vec::new(),
+        }
+    }
+
+    /// Reads to the end of the log, going back first if history was lost.
+    pub fn catch_up(&mut self, node: &mut Node, key: &str) {
+        while self.read(node, key, 1000) != "no events" {}
+    }
+
+    /// Reads one page, requires it to be what the model's log says, and tells what came of it.
+    pub fn read(&mut self, node: &mut Node, key: &str, count: usize) -> &'static str {
+        let log = node.model.log(key);
+        let pairs = self.seen.iter().zip(log);
+        let shared = pairs.take_while(|(a, b)| Event::ptr_eq(a, b)).count();
+        let args = [
+            "SECKILL.EVENTS",
+            key,
+            &self.cursor,
+            "COUNT",
+            &count.to_string(),
+        ];
+        let reply = node.module.call(&args);
+        let context = format!(
+            "{} after {} events, of which the log of {} has {shared}",
+            args.join(" "),
+            self.seen.len(),
+            log.len(),
+        );
+        match reply {
+            Ok(Value::Null) if log.is_empty() && self.cursor == "0" => "no events",
+            Ok(page) if shared == self.seen.len() => self.take(&page, log, count, &context),
+            Err(error) if shared < self.seen.len() => {
+                // A replica cannot always tell a history that was lost from one still to come.
+                let is_behind = node.module.is_replica && shared == log.len() && shared > 0;
+                match error.split(' ').collect::<Vec<_>>()[..] {
+                    ["TRYAGAIN", ..] if node.module.is_replica => "TRYAGAIN",
+                    ["DIVERGED", n, cursor] if !is_behind && n == shared.to_string() => {
+                        self.seen.truncate(shared);
+                        self.cursor = cursor.into();
+                        if shared == 0 {
+                            "DIVERGED 0"
+                        } else {
+                            "DIVERGED n"
+                        }
+                    }
+                    _ => panic!("{context}\nmodule: {error}"),
+                }
+            }
+            reply => panic!("{context}\nmodule: {reply:?}"),
+        }
+    }
+
+    fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {
+        let events = page["events"].as_array().expect("a list of events");
+        let due = || log[self.seen.len()..].iter().take(count);
+        for (event, predicted) in events.iter().zip(due()) {
+            let same = *event == **predicted;
+            assert!(same, "{context}\nmodule: {event}\nmodel:  {predicted}");
+        }
+        let is_whole = is_page_of(events, due().map(Event::as_ref));
+        assert!(is_whole, "{context}\nmodule: {} events", events.len());
+
+        let taken: Vec<_> = due().take(events.len()).cloned().collect();
+        self.seen.extend(taken);
+        self.cursor = page["cursor"].as_str().expect("a cursor").into();
+        let fits = self.cursor.is_ascii() && self.cursor.len() <= 191;
+        assert!(
+            fits,
+            "a cursor must fit a short SQL column: {}",
+            self.cursor
+        );
+        if events.is_empty() {
+            "no events"
+        } else {
+            "events"
+        }
+    }
+}
