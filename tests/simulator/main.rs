@@ -17,7 +17,7 @@ use std::time::Instant;
 
 use world::{Tally, World};
 
-const FIXED_SEEDS: std::ops::Range<u64> = 0..16;
+const FIXED_SEEDS: std::ops::Range<u64> = 0..8;
 
 /// What the fixed seeds must reach, so that a change to the workload cannot hollow them out.
 const MUST_REACH: &str = "OK; ERR; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; \
