@@ -7,6 +7,8 @@ use crate::sales::BULKY;
 use crate::trial::PLANTED_SPAN_MS;
 use crate::{Fleet, SALES, Sale, Trial, number, sleep_ms, text, wait_until};
 
+const END_STALL: &str = "min-replicas-to-write 0";
+
 pub struct Move<'a> {
     fleet: &'a Fleet,
     source: usize,
@@ -67,24 +69,33 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
     fleet.configure_all(NODE_TIMEOUT);
 }
 
+/// Keeps the source's timer from recording the planted holds, until they are all overdue.
+fn stall(plan: &Move) {
+    plan.fleet.configure(plan.source, "min-replicas-to-write 9");
+    sleep_ms(PLANTED_SPAN_MS);
+}
+
 pub fn classic(plan: &Move) {
+    stall(plan);
     let [source, target] = [plan.source, plan.target].map(|node| &plan.fleet.servers[node]);
     let (mut from, mut to) = (source.client(), target.client());
     let (source_id, target_id) = (from.text("CLUSTER MYID"), to.text("CLUSTER MYID"));
+    let mut commands = vec![format!("CONFIG SET {END_STALL}")];
     for (sale, slot) in &plan.slots {
         to.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {source_id}"));
         from.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {target_id}"));
-        assert_eq!(
-            from.text(&format!(
-                "MIGRATE 127.0.0.1 {} {} 0 60000",
-                target.port(),
-                sale.key
-            )),
-            "OK"
-        );
+        commands.push(format!(
+            "MIGRATE 127.0.0.1 {} {} 0 60000",
+            target.port(),
+            sale.key
+        ));
     }
-    // The target now has sales in slots that it does not own, past the last of their deadlines.
-    sleep_ms(PLANTED_SPAN_MS);
+    // In one pipeline, so that the timer gets no turn before the sales leave.
+    for answer in from.pipeline(commands) {
+        assert_eq!(answer, Ok("OK".into()));
+    }
+    // The target has overdue holds in slots that it does not own, and the crowd follows by ASK.
+    sleep_ms(300);
     for (_, slot) in &plan.slots {
         for client in [&mut to, &mut from] {
             client.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
@@ -123,10 +134,9 @@ pub fn atomic(plan: &Move) {
 }
 
 pub fn stalled_atomic(plan: &Move) {
-    plan.fleet.configure(plan.source, "min-replicas-to-write 9");
-    sleep_ms(PLANTED_SPAN_MS);
+    stall(plan);
     atomic(plan);
-    plan.fleet.configure(plan.source, "min-replicas-to-write 0");
+    plan.fleet.configure(plan.source, END_STALL);
 }
 
 fn wait_for_job(server: &Server, list: &str, done: &str) {
