@@ -14,7 +14,7 @@ fuzz: setup ## fuzz arguments, effects and snapshots (SECONDS=n for each)
 			-max_total_time=$(or $(SECONDS),60) -timeout=20 $(if $(SEED),-seed=$(SEED)) || exit; \
 	done
 
-# Linting links nothing, so it need not compile libFuzzer.
-lint-fuzz: setup ## rustfmt and clippy on the fuzz targets, which lie outside the workspace
+# Clippy sees the targets' bodies through tests/fuzz. Running it here too would compile every
+# dependency again, for three entry points of one statement each.
+lint-fuzz: ## check the format of fuzz/, which lies outside the workspace
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target --no-default-features -- -D warnings
