@@ -146,6 +146,13 @@ impl Fleet {
                     .is_none_or(|all| all.agree_on(&self.servers[primaries[0]]))
                 && (self.layout != Layout::Cluster || self.cluster_agrees())
         });
+        // A link is up for as long as a second before the first write crosses it.
+        let offset = |node| self.counter(node, "replication", "master_repl_offset");
+        for node in 0..self.servers.len() {
+            if let Some(written) = self.upstream(node).map(offset) {
+                wait_until("the replica has caught up", || offset(node) >= written);
+            }
+        }
     }
 
     fn is_fed(&self, replica: usize) -> bool {

@@ -37,12 +37,7 @@ impl Trial {
         let mut crowd = Crowd::gather(&fleet.ports(), ack, &mut rng);
         // The crowd may hold all the stock for a moment, and then an import is refused.
         wait_until("the bulky sale is bulky", || {
-            crowd.import(
-                BULKY,
-                &[now_ms() + 3_600_000; BALLAST_ORDERS / 4],
-                1000,
-                true,
-            );
+            crowd.import(BULKY, &[now_ms() + 2000; BALLAST_ORDERS / 4], 1000, true);
             let is_ballast = |exchange: &&Exchange| {
                 matches!(exchange.request.action, Action::Import { .. }) && exchange.is_ok()
             };
