@@ -62,18 +62,23 @@ impl<'a> Options<'a> {
             self.given |= 1 << word as u32;
             self.take(word, token, args, wants)?;
         }
-        self.exclude((Word::Qty, "QTY"), (Word::Line, "ITEM"))?;
-        self.exclude((Word::Nx, "NX"), (Word::IfVersion, "IFVERSION"))?;
-        self.exclude((Word::Until, "UNTIL"), (Word::Confirmed, "CONFIRMED"))?;
-        self.exclude(
-            (Word::Hold, "HOLD, a rule of the whole sale,"),
-            (Word::Item, "ITEM"),
-        )?;
-        self.exclude(
-            (Word::Rebuy, "REBUY, a rule of the whole sale,"),
-            (Word::Item, "ITEM"),
-        )?;
-        merge(wants)
+        if self.given.count_ones() > 1 {
+            self.exclude((Word::Qty, "QTY"), (Word::Line, "ITEM"))?;
+            self.exclude((Word::Nx, "NX"), (Word::IfVersion, "IFVERSION"))?;
+            self.exclude((Word::Until, "UNTIL"), (Word::Confirmed, "CONFIRMED"))?;
+            self.exclude(
+                (Word::Hold, "HOLD, a rule of the whole sale,"),
+                (Word::Item, "ITEM"),
+            )?;
+            self.exclude(
+                (Word::Rebuy, "REBUY, a rule of the whole sale,"),
+                (Word::Item, "ITEM"),
+            )?;
+        }
+        if wants.len() > 1 {
+            merge(wants)?;
+        }
+        Ok(())
     }
 
     pub fn has(&self, word: Word) -> bool {
@@ -178,9 +183,6 @@ fn unknown(command: &Command, raw: &[u8]) -> Error {
 
 /// Adds up the lines that name one item.
 fn merge(wants: &mut Wants) -> Result<(), Error> {
-    if wants.len() < 2 {
-        return Ok(());
-    }
     wants.sort_unstable_by_key(|want| want.item);
     let mut merged = Wants::new();
     for lines in wants.chunk_by(|a, b| a.item == b.item) {

@@ -78,6 +78,7 @@ impl Sale {
             .0)
     }
 
+    #[inline(always)]
     fn decide<'a>(
         &self,
         purchase: &Purchase,
@@ -85,6 +86,7 @@ impl Sale {
         now: UnixMs,
         buffer: &'a mut LinesBuffer,
     ) -> (Outcome, Step<'a>) {
+        let user_hash = self.buyers.hash(purchase.user);
         let lines = self.resolve(purchase.wants, buffer);
         let (known, id) = match purchase.id.map(|id| self.look_up_id(id)) {
             None => (None, None),
@@ -101,7 +103,9 @@ impl Sale {
             return (Answer::NoItem.into(), Step::Nothing);
         };
 
-        let seat = self.buyers.seat(&self.book, purchase.user);
+        let seat = self
+            .buyers
+            .seat_by_hash(&self.book, purchase.user, user_hash);
         let verdict = self.judge(&Case {
             user: purchase.user,
             buyer: self.buyers.buyer(&self.book, seat),
@@ -157,7 +161,11 @@ impl Sale {
     }
 
     /// `None` if the sale lacks one of the items.
+    #[inline]
     fn resolve<'a>(&self, wants: &[Want], buffer: &'a mut LinesBuffer) -> Option<Lines<'a>> {
+        if let [Want { item: None, qty: 1 }] = wants {
+            return self.items.find(None).map(|_| Lines::SINGLE);
+        }
         let mut lines = ArrayVec::<Line, LINES_MAX>::new();
         for want in wants {
             lines.push(Line {
@@ -180,7 +188,7 @@ impl Change<'_> {
             Step::Nothing => {}
             Step::Place { lines, seat, id } => {
                 outcome.order = Some(self.place(purchase, lines, seat, id)?);
-                outcome.available = Some(self.sale.items.available_for(lines));
+                outcome.available = outcome.available.map(|before| before - lines.units());
             }
             Step::Confirm(number) => {
                 self.commit_move(number, State::Confirmed);

@@ -106,8 +106,20 @@ impl Buyers {
         self.count
     }
 
-    pub fn seat(&self, book: &Book, user: Name) -> Seat {
+    /// The first half of looking a user up. In a large sale the second waits for memory.
+    #[inline]
+    pub fn hash(&self, user: Name) -> Hash {
         let hash = Hash::of(user.bytes());
+        self.by_name.warm(hash);
+        hash
+    }
+
+    pub fn seat(&self, book: &Book, user: Name) -> Seat {
+        self.seat_by_hash(book, user, Hash::of(user.bytes()))
+    }
+
+    #[inline]
+    pub fn seat_by_hash(&self, book: &Book, user: Name, hash: Hash) -> Seat {
         let is_theirs =
             |index: u32| book.order(Number::from_index(index as usize)).placed.user == user;
         Seat {
@@ -119,6 +131,7 @@ impl Buyers {
         }
     }
 
+    #[inline]
     pub fn buyer<'a>(&'a self, book: &'a Book, seat: Seat) -> Buyer<'a> {
         let mut chain = ArrayVec::new();
         let mut next = seat.order;
@@ -189,6 +202,7 @@ pub enum Buyer<'a> {
 
 impl Buyer<'_> {
     /// Their units of one item, or of all.
+    #[inline]
     pub fn units(&self, item: Option<u32>) -> Units {
         match (self, item) {
             (Self::Regular(ledger), None) => ledger.units,

@@ -57,18 +57,24 @@ impl EventKind {
 
 /// How many events of each kind a command logged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally([u32; EventKind::ALL.len()]);
+pub struct Tally {
+    /// A bit for each kind that has a count.
+    kinds: u8,
+    counts: [u32; EventKind::ALL.len()],
+}
 
 impl Tally {
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.kinds == 0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (EventKind, u32)> {
-        EventKind::ALL
-            .into_iter()
-            .zip(self.0)
-            .filter(|&(_, count)| count > 0)
+        let mut kinds = self.kinds;
+        std::iter::from_fn(move || {
+            let index = kinds.trailing_zeros() as usize;
+            kinds &= kinds.checked_sub(1)?;
+            Some((EventKind::ALL[index], self.counts[index]))
+        })
     }
 
     pub(super) fn count(&mut self, record: &Record) {
@@ -80,7 +86,8 @@ impl Tally {
             Record::Moved(moved) => EventKind::Order(moved.to),
             Record::Placed(_) => EventKind::Order(State::Placed),
         };
-        self.0[kind.index()] += 1;
+        self.kinds |= 1 << kind.index();
+        self.counts[kind.index()] += 1;
     }
 }
 

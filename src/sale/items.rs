@@ -39,7 +39,7 @@ impl Stock {
         self.held + self.sold
     }
 
-    pub(super) fn shift(&mut self, units: u64, from: Pile, to: Pile) {
+    fn shift(&mut self, units: u64, from: Pile, to: Pile) {
         match from {
             Pile::Available => {}
             Pile::Held => self.held -= units,
@@ -90,6 +90,7 @@ impl Items {
         &self.list[item as usize]
     }
 
+    #[inline]
     pub fn find(&self, name: Option<Name>) -> Option<u32> {
         match name {
             None => (self.count() == 1 && self.get(0).name().is_none()).then_some(0),

@@ -1,12 +1,14 @@
-//! Whether a user may have some lines now: the refusals from `DUPLICATE` on, in their order.
+//! Whether a user may have some lines now: the refusals from `DUPLICATE` on.
+//!
+//! The sale and each item give their own first refusal. [`Answer`] sorts by precedence, so the least
+//! of those is the order's.
 
 use arrayvec::ArrayVec;
 
 use super::book::Hold;
 use super::buyers::{Buyer, Units};
-use super::items::Pile;
 use super::limits::LINES_MAX;
-use super::{Answer, Gate, Line, Lines, Name, Outcome, Sale, Stock, UnixMs};
+use super::{Answer, Gate, Line, Lines, Name, Outcome, Sale, UnixMs};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strictness {
@@ -28,90 +30,79 @@ pub(super) struct Case<'a> {
     pub now: UnixMs,
 }
 
-/// A request for units, held against the sale or against one item.
-struct Claim<'a> {
-    gate: &'a Gate,
-    asked: u64,
-    /// The user's units. Left at zero for an item that has no limit.
-    units: Units,
-}
-
-struct ItemClaim<'a> {
-    item: u32,
-    stock: Stock,
-    claim: Claim<'a>,
+/// Units of one item in the lapsed holds: everyone's, and the user's own.
+#[derive(Clone, Copy, Default)]
+struct Lapsed {
+    all: u64,
+    theirs: u64,
 }
 
 impl Sale {
     /// `OK` or the first refusal, with `available` as it stands before anything is taken.
+    #[inline]
     pub(super) fn judge(&self, case: &Case) -> Outcome {
-        let mut whole = Claim {
-            gate: &self.rules.gate,
-            asked: 0,
-            units: case.buyer.units(None),
-        };
-        let mut items = ArrayVec::<ItemClaim, LINES_MAX>::new();
-        for Line { item, qty } in case.lines.iter() {
-            let entry = self.items.get(item);
-            let units = entry
-                .gate
-                .limit
-                .map(|_| case.buyer.units(Some(item)))
-                .unwrap_or_default();
-            items.push(ItemClaim {
-                item,
-                stock: entry.stock,
-                claim: Claim {
-                    gate: &entry.gate,
-                    asked: qty.into(),
-                    units,
-                },
-            });
-            whole.asked += u64::from(qty);
+        let mut whole = case.buyer.units(None);
+        let mut lapsed_by_line = ArrayVec::new();
+        if !case.lapsed.is_empty() {
+            whole.live -= self.count_lapsed(case, &mut lapsed_by_line);
         }
-        self.release_lapsed(case, &mut whole, &mut items);
 
-        let claims = || std::iter::once(&whole).chain(items.iter().map(|item| &item.claim));
-        let allowance = |claim: &Claim| self.allowance(claim, case.strictness);
-        let is_used_up = |claim: &Claim| claim.units.live > 0 && allowance(claim) == 0;
+        let (mut answer, mut asked, mut available) = (Answer::Ok, 0, 0);
+        let mut latest_start = self.rules.gate.start;
+        for (index, line) in case.lines.iter().enumerate() {
+            let (item, qty) = (self.items.get(line.item), u64::from(line.qty));
+            let lapsed = lapsed_by_line.get(index).copied().unwrap_or_default();
+            let mut units = Units::default();
+            if item.gate.limit.is_some() {
+                units = case.buyer.units(Some(line.item));
+                units.live -= lapsed.theirs;
+            }
+            let (free, held) = (
+                item.stock.available() + lapsed.all,
+                item.stock.held - lapsed.all,
+            );
+            answer = answer
+                .min(self.pass(&item.gate, qty, units, case))
+                .min(supply(qty, free, held));
+            latest_start = latest_start.max(item.gate.start);
+            asked += qty;
+            available += free;
+        }
+        answer = answer.min(self.pass(&self.rules.gate, asked, whole, case));
+        if whole.live > 0 && self.repeats_unnamed(case) {
+            answer = Answer::Duplicate;
+        }
 
-        let mut outcome = Outcome::from(Answer::Ok);
-        outcome.available = Some(items.iter().map(|item| item.stock.available()).sum());
-        if whole.units.live > 0 && (self.repeats_unnamed(case) || claims().any(is_used_up)) {
-            outcome.answer = Answer::Duplicate;
-            outcome.order = case.buyer.newest_live(case.lapsed);
-        } else if let Some(closed) = claims().filter_map(|claim| closed(claim.gate, case)).min() {
-            outcome.answer = closed;
-            if closed == Answer::NotStarted {
-                outcome.retry_at = claims().filter_map(|claim| claim.gate.start).max();
-            }
-        } else if claims().any(|claim| claim.asked > allowance(claim)) {
-            outcome.answer = Answer::OverLimit;
-        } else if let Some(short) = items.iter().filter_map(shortage).min() {
-            outcome.answer = short;
-            if short == Answer::AllHeld {
-                outcome.retry_at = self.book.next_deadline();
-            }
+        let mut outcome = Outcome {
+            available: Some(available),
+            ..answer.into()
+        };
+        match answer {
+            Answer::Duplicate => outcome.order = case.buyer.newest_live(case.lapsed),
+            Answer::NotStarted => outcome.retry_at = latest_start,
+            Answer::AllHeld => outcome.retry_at = self.book.next_deadline(),
+            _ => {}
         }
         outcome
     }
 
-    fn release_lapsed(&self, case: &Case, whole: &mut Claim, items: &mut [ItemClaim]) {
-        for &(_, number) in case.lapsed {
-            let placed = self.order(number).placed;
-            let is_theirs = placed.user == case.user;
-            for line in placed.lines.iter() {
-                let units = u64::from(line.qty);
-                if is_theirs {
-                    whole.units.live -= units;
-                }
-                if let Ok(at) = items.binary_search_by_key(&line.item, |item| item.item) {
-                    items[at].stock.shift(units, Pile::Held, Pile::Available);
-                    if is_theirs && items[at].claim.gate.limit.is_some() {
-                        items[at].claim.units.live -= units;
-                    }
-                }
-            }
+    /// What one gate says to a user who has `units` under it and asks for more.
+    #[inline]
+    fn pass(&self, gate: &Gate, asked: u64, units: Units, case: &Case) -> Answer {
+        let (closed, usage) = match case.strictness {
+            Strictness::Import => return Answer::Ok,
+            Strictness::Purchase => (gate.closed(case.now), units.ever),
+            Strictness::LatePayment => (
+                gate.paused.then_some(Answer::Paused),
+                units.ever.saturating_sub(asked),
+            ),
+        };
+        let usage = if self.rules.rebuy { units.live } else { usage };
+        match (gate.limit.map(|limit| limit.saturating_sub(usage)), closed) {
+            (Some(0), _) if units.live > 0 => Answer::Duplicate,
+            (_, Some(closed)) => closed,
+            (Some(allowance), _) if asked > allowance => Answer::OverLimit,
+            _ => Answer::Ok,
         }
     }
 
@@ -122,33 +113,36 @@ impl Sale {
         !case.is_named && case.buyer.newest_unnamed().is_some_and(is_live)
     }
 
-    fn allowance(&self, claim: &Claim, strictness: Strictness) -> u64 {
-        let Some(limit) = claim.gate.limit else {
-            return u64::MAX;
-        };
-        limit.saturating_sub(match strictness {
-            Strictness::Import => return u64::MAX,
-            _ if self.rules.rebuy => claim.units.live,
-            Strictness::Purchase => claim.units.ever,
-            Strictness::LatePayment => claim.units.ever - claim.asked,
-        })
+    /// Fills in each line's lapsed units, and gives all of the user's own.
+    #[cold]
+    fn count_lapsed(&self, case: &Case, by_line: &mut ArrayVec<Lapsed, LINES_MAX>) -> u64 {
+        let asked: ArrayVec<Line, LINES_MAX> = case.lines.iter().collect();
+        by_line.extend(asked.iter().map(|_| Lapsed::default()));
+        let mut all_theirs = 0;
+        for &(_, number) in case.lapsed {
+            let placed = self.order(number).placed;
+            for line in placed.lines.iter() {
+                let theirs = if placed.user == case.user {
+                    u64::from(line.qty)
+                } else {
+                    0
+                };
+                all_theirs += theirs;
+                if let Ok(at) = asked.binary_search_by_key(&line.item, |asked| asked.item) {
+                    by_line[at].all += u64::from(line.qty);
+                    by_line[at].theirs += theirs;
+                }
+            }
+        }
+        all_theirs
     }
 }
 
-fn closed(gate: &Gate, case: &Case) -> Option<Answer> {
-    match case.strictness {
-        Strictness::Purchase => gate.closed(case.now),
-        Strictness::LatePayment => gate.paused.then_some(Answer::Paused),
-        Strictness::Import => None,
-    }
-}
-
-fn shortage(item: &ItemClaim) -> Option<Answer> {
-    let (asked, available) = (item.claim.asked, item.stock.available());
-    match available + item.stock.held {
-        _ if asked <= available => None,
-        0 => Some(Answer::SoldOut),
-        unsold if asked > unsold => Some(Answer::NotEnough),
-        _ => Some(Answer::AllHeld),
+fn supply(asked: u64, available: u64, held: u64) -> Answer {
+    match available + held {
+        _ if asked <= available => Answer::Ok,
+        0 => Answer::SoldOut,
+        unsold if asked > unsold => Answer::NotEnough,
+        _ => Answer::AllHeld,
     }
 }

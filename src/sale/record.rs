@@ -151,7 +151,7 @@ impl<'a> Record<'a> {
 }
 
 fn write_placed(placed: &Placed, out: &mut Writer) {
-    let lines = (placed.lines != Lines::SINGLE).then_some(placed.lines.0);
+    let lines = (!matches!(placed.lines, Lines::SINGLE)).then_some(placed.lines.0);
     let flag = |flag: u8, present: bool| if present { flag } else { 0 };
     out.byte(
         PLACED

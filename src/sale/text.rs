@@ -27,10 +27,7 @@ impl<'a> Name<'a> {
             return Err(TextFault::TooLong);
         }
         // Nearly every name is printable ASCII, which needs no decoding.
-        let plain = bytes
-            .iter()
-            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
-        if !plain && utf8(bytes)?.chars().any(char::is_control) {
+        if !is_plain(bytes) && utf8(bytes)?.chars().any(char::is_control) {
             return Err(TextFault::Control);
         }
         Ok(Self(bytes))
@@ -51,6 +48,19 @@ impl<'a> Data<'a> {
 
     pub fn bytes(self) -> &'a [u8] {
         self.0
+    }
+}
+
+/// Whether all bytes are printable ASCII. Eight at a time, which the compiler turns into vector code.
+fn is_plain(bytes: &[u8]) -> bool {
+    let all = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte))
+    };
+    match bytes.last_chunk::<8>() {
+        Some(last) => bytes.as_chunks::<8>().0.iter().all(|chunk| all(chunk)) && all(last),
+        None => all(bytes),
     }
 }
 

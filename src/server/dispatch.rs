@@ -1,7 +1,7 @@
 //! Running a command for the server: the one place that replicates.
 
+use std::cell::RefCell;
 use std::ffi::{CString, c_int};
-use std::sync::Mutex;
 
 use lazy_static::lazy_static;
 use redis_module::raw;
@@ -12,8 +12,11 @@ use super::{OK, info, shielded, timer};
 use crate::commands::{Access, COMMANDS, Call, Command, Error, Output, Quoted, Report};
 use crate::sale::{EventKind, Tally};
 
+thread_local! {
+ static REPORT: RefCell<Report> = RefCell::default();
+}
+
 lazy_static! {
-    static ref REPORT: Mutex<Report> = Mutex::default();
     static ref NOTIFICATIONS: [CString; EventKind::ALL.len()] =
         EventKind::ALL.map(|kind| c_string(format_args!("seckill.{}", kind.word())));
 }
@@ -54,10 +57,10 @@ fn dispatch(command: &'static Command, context: Context, args: &[Str]) {
     };
     shielded(|| {
         // Opening a key can expire it, and another module may answer that with a command of ours.
-        let tally = match REPORT.try_lock() {
+        let tally = REPORT.with(|report| match report.try_borrow_mut() {
             Ok(mut report) => run(command, context, *name, args, &mut report),
             Err(_) => run(command, context, *name, args, &mut Report::default()),
-        };
+        });
         if !tally.is_empty() {
             announce(command, context, *name, &tally);
         }

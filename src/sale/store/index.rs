@@ -20,6 +20,7 @@ lazy_static! {
 pub struct Hash(NonZeroU32);
 
 impl Hash {
+    #[inline]
     pub fn of(name: &[u8]) -> Self {
         let mut hasher = HASHER.build_hasher();
         hasher.write(name);
@@ -56,10 +57,18 @@ pub struct Index {
 impl Index {
     #[inline]
     pub fn find(&self, hash: Hash, mut is_it: impl FnMut(u32) -> bool) -> Option<u32> {
-        let segment = &self.segments[*self.directory.get(hash.prefix(self.depth))? as usize];
+        let segment = self.segment(hash)?;
         let slot = &segment.slots
             [segment.probe(hash, |slot| slot.hash == Some(hash) && is_it(slot.value))];
         slot.hash.map(|_| slot.value)
+    }
+
+    /// Starts fetching a hash's slot, so that the cache miss overlaps other work.
+    #[inline]
+    pub fn warm(&self, hash: Hash) {
+        if let Some(segment) = self.segment(hash) {
+            std::hint::black_box(segment.slots[segment.home(hash)].value);
+        }
     }
 
     /// Adds a name that is not there yet.
@@ -89,6 +98,11 @@ impl Index {
         slots * size_of::<Slot>()
             + self.segments.capacity() * size_of::<Segment>()
             + self.directory.capacity() * size_of::<u32>()
+    }
+
+    #[inline]
+    fn segment(&self, hash: Hash) -> Option<&Segment> {
+        Some(&self.segments[*self.directory.get(hash.prefix(self.depth))? as usize])
     }
 
     fn segment_mut(&mut self, hash: Hash) -> &mut Segment {
@@ -145,11 +159,15 @@ impl Segment {
         self.len as usize * 4 >= self.slots.len() * 3
     }
 
+    fn home(&self, hash: Hash) -> usize {
+        hash.0.get() as usize & (self.slots.len() - 1)
+    }
+
     /// The first slot from the hash's own on that is wanted or empty.
     #[inline]
     fn probe(&self, hash: Hash, mut wanted: impl FnMut(&Slot) -> bool) -> usize {
         let mask = self.slots.len() - 1;
-        let mut at = hash.0.get() as usize & mask;
+        let mut at = self.home(hash);
         while self.slots[at].hash.is_some() && !wanted(&self.slots[at]) {
             at = (at + 1) & mask;
         }
