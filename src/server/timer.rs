@@ -15,16 +15,8 @@ use super::{lock, shielded, strays};
 use crate::commands::SWEEP;
 use crate::sale::UnixMs;
 
-/// The longest that one tick keeps clients waiting, give or take a batch.
+/// The longest that the timer keeps clients waiting, give or take a batch.
 const SLICE: Duration = Duration::from_millis(1);
-/// Between slices while there is work.
-const BUSY_PERIOD_MS: u64 = 1;
-/// After a sweep. The server wraps all that one callback replicates in `MULTI`, and most versions
-/// drop such a transaction from the AOF as they load it if the default user may not run it. So a
-/// callback sweeps once, and the slice goes on in the next.
-const NO_PERIOD: u64 = 0;
-/// A timer set this far back fires before the server turns to its clients again.
-const AT_ONCE_MS: i64 = -1;
 /// The timer never stops, because hints also come from callbacks that cannot start one.
 const IDLE_PERIOD_MS: u64 = 15;
 /// A hint is looked at this often at least, so that those of deleted sales do not pile up.
@@ -34,8 +26,7 @@ const STUCK_AFTER: Duration = Duration::from_millis(500);
 
 lazy_static! {
     static ref HINTS: Mutex<Hints> = Mutex::default();
-    static ref ARMED: Mutex<Option<(raw::RedisModuleTimerID, Instant)>> = Mutex::default();
-    static ref UNFINISHED_SLICE: Mutex<Option<Instant>> = Mutex::default();
+    static ref ARMED: Mutex<Option<Armed>> = Mutex::default();
 }
 
 /// Has the timer look at a key by this deadline, if there is one.
@@ -64,76 +55,93 @@ fn capped(deadline: UnixMs, now: UnixMs) -> UnixMs {
     deadline.min(UnixMs(now.0 + REVISIT_MS))
 }
 
-pub fn start(context: Context) {
-    arm(context, IDLE_PERIOD_MS);
+/// When the timer fires next.
+#[derive(Clone, Copy)]
+enum Next {
+    /// Before the server turns to its clients, to go on with the slice that began then.
+    ///
+    /// A callback sweeps only once. The server wraps several writes of one callback in `MULTI`, and
+    /// most versions drop that from the AOF as they load it if the default user may not run it.
+    AtOnce(Instant),
+    AfterMs(u64),
 }
 
-fn arm(context: Context, period_ms: u64) {
-    let period_ms = match period_ms {
-        NO_PERIOD => AT_ONCE_MS,
-        period_ms => period_ms.cast_signed(),
+const SOON: Next = Next::AfterMs(1);
+const IDLE: Next = Next::AfterMs(IDLE_PERIOD_MS);
+
+struct Armed {
+    id: raw::RedisModuleTimerID,
+    since: Instant,
+    next: Next,
+}
+
+pub fn start(context: Context) {
+    arm(context, IDLE);
+}
+
+fn arm(context: Context, next: Next) {
+    let period_ms = match next {
+        // The server runs every timer that was due when it began to run them.
+        Next::AtOnce(_) => -1,
+        Next::AfterMs(period_ms) => period_ms.cast_signed(),
     };
     // SAFETY: the context is alive, and `tick` takes no data.
     let id = unsafe {
         api!(RedisModule_CreateTimer)(context.raw(), period_ms, Some(tick), ptr::null_mut())
     };
-    *lock(&ARMED) = Some((id, Instant::now()));
+    *lock(&ARMED) = Some(Armed {
+        id,
+        since: Instant::now(),
+        next,
+    });
 }
 
 /// Called from the server's cron, which follows a monotonic clock.
 pub fn restart_if_stuck(context: Context) {
-    let stuck = lock(&ARMED).take_if(|(_, since)| since.elapsed() > STUCK_AFTER);
-    if let Some((id, _)) = stuck {
+    let stuck = lock(&ARMED).take_if(|armed| armed.since.elapsed() > STUCK_AFTER);
+    if let Some(Armed { id, .. }) = stuck {
         // SAFETY: the timer is ours and has not fired, or `tick` would have taken it.
         unsafe { api!(RedisModule_StopTimer)(context.raw(), id, ptr::null_mut()) };
-        arm(context, BUSY_PERIOD_MS);
+        arm(context, SOON);
     }
 }
 
 unsafe extern "C" fn tick(ctx: *mut raw::RedisModuleCtx, _data: *mut c_void) {
     // SAFETY: the context outlasts this call.
     let context = unsafe { Context::new(ctx) };
-    *lock(&ARMED) = None;
-    let began = lock(&UNFINISHED_SLICE).take().unwrap_or_else(Instant::now);
+    let began = match lock(&ARMED).take() {
+        Some(Armed {
+            next: Next::AtOnce(began),
+            ..
+        }) => began,
+        _ => Instant::now(),
+    };
+    arm(context, shielded(|| work(context, began)).unwrap_or(IDLE));
+}
+
+fn work(context: Context, began: Instant) -> Next {
     // While a replica loads in the background, the hints describe keys that cannot be seen yet.
-    let period_ms = shielded(|| {
-        if context.is_loading() {
-            IDLE_PERIOD_MS
-        } else {
-            work(context)
-        }
-    });
-    let mut period_ms = period_ms.unwrap_or(IDLE_PERIOD_MS);
-    if period_ms == NO_PERIOD {
-        if began.elapsed() < SLICE {
-            *lock(&UNFINISHED_SLICE) = Some(began);
-        } else {
-            period_ms = BUSY_PERIOD_MS;
-        }
+    if context.is_loading() {
+        return IDLE;
     }
-    arm(context, period_ms);
-}
-
-/// Works for one slice, and gives the time until the next.
-fn work(context: Context) -> u64 {
-    let started = Instant::now();
-    let period_ms = sweep_due(context, started);
+    let next = sweep_due(context, began);
     while strays::search_on(context) {
-        if started.elapsed() >= SLICE {
-            return BUSY_PERIOD_MS;
+        if began.elapsed() >= SLICE {
+            return SOON;
         }
     }
-    period_ms
+    next
 }
 
-fn sweep_due(context: Context, started: Instant) -> u64 {
+fn sweep_due(context: Context, began: Instant) -> Next {
     let now = now();
-    let mut is_moving = false;
-    let mut stalled = 0;
-    while started.elapsed() < SLICE {
+    let mut refusals = 0;
+    loop {
         let Some((db, place)) = lock(&HINTS).take_due(now) else {
-            let next = lock(&HINTS).next_waiting();
-            return next.map_or(IDLE_PERIOD_MS, |next| (next.0 - now.0).min(IDLE_PERIOD_MS));
+            let wait_ms = lock(&HINTS).next_waiting().map(|next| next.0 - now.0);
+            return wait_ms
+                .filter(|&wait_ms| wait_ms < IDLE_PERIOD_MS)
+                .map_or(IDLE, Next::AfterMs);
         };
         let visit = || {
             context
@@ -146,20 +154,14 @@ fn sweep_due(context: Context, started: Instant) -> u64 {
 
         let mut hints = lock(&HINTS);
         hints.settle(place, deadline.map(|deadline| capped(deadline, now)), now);
-        match outcome {
-            Visit::Swept => return NO_PERIOD,
-            Visit::NothingDue => (is_moving, stalled) = (true, 0),
-            Visit::Refused => stalled += 1,
+        match (outcome, began.elapsed() < SLICE) {
+            (Visit::Swept, true) => return Next::AtOnce(began),
+            (Visit::NothingDue, true) => {}
+            (Visit::Swept | Visit::NothingDue, false) => return SOON,
+            (Visit::Refused, true) if refusals < hints.due_count() => refusals += 1,
+            // Nothing can be recorded for now: a replica, a pause, a slot on the move.
+            (Visit::Refused, _) => return IDLE,
         }
-        // A whole round in which nothing could be recorded: a replica, a pause, a slot on the move.
-        if stalled > hints.due_count() {
-            return IDLE_PERIOD_MS;
-        }
-    }
-    if is_moving {
-        BUSY_PERIOD_MS
-    } else {
-        IDLE_PERIOD_MS
     }
 }
 
