@@ -9,7 +9,7 @@ EXAMPLES_TESTS := clients dist migrating monitoring scaling shop
 EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
 EXAMPLES_NPM := examples/node_modules/.package-lock.json
 EXAMPLES_VENV := examples/.venv/installed
-# Without cgo, inlining and optimisation, a first build of go-redis is much quicker.
+# A first build compiles the standard library too, and an example needs no optimising.
 EXAMPLES_GO := CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l -dwarf=false'" go -C examples/go-redis
 
 # Installs a language's Debian packages unless its program is on PATH from elsewhere.
