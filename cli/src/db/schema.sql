@@ -1,0 +1,56 @@
+CREATE TABLE IF NOT EXISTS seckill_sales (
+    sale {name} NOT NULL,
+    event_cursor VARCHAR(191) NOT NULL,
+    seq BIGINT NOT NULL,
+    order_rows BIGINT NOT NULL,
+    change_rows BIGINT NOT NULL,
+    divergences BIGINT NOT NULL,
+    PRIMARY KEY (sale)
+){options};
+
+CREATE TABLE IF NOT EXISTS seckill_orders (
+    sale {name} NOT NULL,
+    row_no BIGINT NOT NULL,
+    user_id {name} NOT NULL,
+    order_id {name},
+    state VARCHAR(16) NOT NULL,
+    qty BIGINT NOT NULL,
+    items {text} NOT NULL,
+    placed_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    imported BIGINT NOT NULL,
+    data {text},
+    data_json {text},
+    forgotten BIGINT GENERATED ALWAYS AS (
+        CASE WHEN redis_state = state OR (redis_state = 'cancelled' AND state = 'refunded')
+        THEN 0 ELSE 1 END
+    ) STORED,
+    redis_state VARCHAR(16),
+    redis_number BIGINT,
+    redis_placed_at BIGINT,
+    placed_seq BIGINT NOT NULL,
+    expired_seq BIGINT,
+    confirmed_seq BIGINT,
+    seq BIGINT NOT NULL,
+    PRIMARY KEY (sale, row_no){inline_indexes}
+){options};
+
+CREATE TABLE IF NOT EXISTS seckill_voided_ids (
+    sale {name} NOT NULL,
+    order_id {name} NOT NULL,
+    seq BIGINT,
+    PRIMARY KEY (sale, order_id)
+){options};
+
+CREATE TABLE IF NOT EXISTS seckill_changes (
+    sale {name} NOT NULL,
+    row_no BIGINT NOT NULL,
+    event {text} NOT NULL,
+    seq BIGINT,
+    PRIMARY KEY (sale, row_no)
+){options};
+
+CREATE TABLE IF NOT EXISTS seckill_schema (
+    version BIGINT NOT NULL,
+    PRIMARY KEY (version)
+){options};

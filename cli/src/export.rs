@@ -1,0 +1,87 @@
+//! `seckill export`: a sale's orders, oldest first, a page at a time.
+
+use std::io::{BufWriter, Write, stdout};
+
+use anyhow::{Result, ensure};
+use serde_json::value::RawValue;
+
+use crate::model::{Order, show_time};
+use crate::sale::{Listing, PAGE_MAX, Sale, parse};
+use crate::sheet::guard_formula;
+use crate::terminal::progress;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// A row for each item of each order
+    Csv,
+    /// JSON Lines: an object for each order
+    Jsonl,
+}
+
+const COLUMNS: &str = "number,user_id,order_id,state,item,qty,placed_at,expires_at,imported,data";
+
+pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
+    ensure!(!bom || format == Format::Csv, "--bom is for CSV only");
+    let total = sale.info()?.orders;
+    let mut out = BufWriter::new(stdout());
+    if format == Format::Csv {
+        writeln!(out, "{}{COLUMNS}", if bom { "\u{FEFF}" } else { "" })?;
+    }
+    let bar = progress("exporting", total);
+    for first in (1..=total).step_by(PAGE_MAX as usize) {
+        let last = total.min(first + PAGE_MAX - 1);
+        let orders = read_range(sale, first, last)?;
+        let bytes = match format {
+            Format::Csv => to_csv(orders.iter().map(|(order, _)| order))?,
+            Format::Jsonl => orders
+                .iter()
+                .flat_map(|(_, json)| [json.get(), "\n"])
+                .collect::<String>()
+                .into(),
+        };
+        bar.suspend(|| out.write_all(&bytes).and_then(|()| out.flush()))?;
+        bar.set_position(last.unsigned_abs());
+    }
+    Ok(out.flush()?)
+}
+
+fn read_range(sale: &mut Sale, first: i64, last: i64) -> Result<Vec<(Order, Box<RawValue>)>> {
+    const LOST: &str =
+        "the sale lost orders during the export, by a failover or a deletion. Run it again";
+    let (mut orders, mut next) = (Vec::new(), last);
+    // A page comes newest first, and may stop early.
+    while next >= first {
+        let (_, page) = sale.snapshot::<Box<RawValue>>(Listing::Orders(next), next - first + 1)?;
+        ensure!(!page.is_empty(), LOST);
+        for json in page {
+            let order: Order = parse(json.get())?;
+            ensure!(order.number == next, LOST);
+            orders.push((order, json));
+            next -= 1;
+        }
+    }
+    orders.reverse();
+    Ok(orders)
+}
+
+fn to_csv<'a>(orders: impl Iterator<Item = &'a Order>) -> Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let text = |text: &Option<String>| guard_formula(text.as_deref().unwrap_or_default());
+    for order in orders {
+        for line in &order.items {
+            writer.write_record([
+                order.number.to_string(),
+                guard_formula(&order.user),
+                text(&order.id),
+                order.state.to_string(),
+                text(&line.item),
+                line.qty.to_string(),
+                show_time(order.placed_at),
+                order.expires_at.map(show_time).unwrap_or_default(),
+                order.imported.to_string(),
+                text(&order.data),
+            ])?;
+        }
+    }
+    Ok(writer.into_inner()?)
+}

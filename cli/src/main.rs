@@ -1,0 +1,191 @@
+//! The `seckill` command.
+
+mod audit;
+mod db;
+mod export;
+mod import;
+mod link;
+mod list;
+mod load;
+mod model;
+mod relay;
+mod restore;
+mod retry;
+mod sale;
+mod sheet;
+mod sync;
+mod terminal;
+mod watch;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use link::Link;
+use sale::Sale;
+
+const DATABASE_HELP: &str =
+    "sqlite:FILE, mysql://USER:PASSWORD@HOST/DATABASE or postgres://USER:PASSWORD@HOST/DATABASE";
+
+/// Loads and watches a seckill sale, and lands its orders in SQL exactly once.
+///
+/// Exits with 0 when all is well, 1 when it has listed something that needs attention, and 2 on an error.
+#[derive(Parser)]
+#[command(name = "seckill", version)]
+struct Arguments {
+    /// Redis: redis://[USER:PASSWORD@]HOST:PORT[/DB] for a server or a cluster,
+    /// redis+sentinel://HOST:PORT[,HOST:PORT]/SERVICE, or either with rediss for TLS
+    #[arg(
+        long,
+        global = true,
+        env = "REDIS_URL",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1:6379"
+    )]
+    url: String,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Follow a sale's orders into a SQL database, each exactly once
+    Sync {
+        /// The sale
+        key: String,
+        #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
+        to: String,
+        /// Stop when the database has caught up
+        #[arg(long)]
+        once: bool,
+    },
+    /// Check a sale's counters, and a database, against its log
+    Audit {
+        /// The sale
+        key: String,
+        #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
+        against: Option<String>,
+        /// How long a database that is behind may stand still before that is a difference
+        #[arg(long, value_name = "SECONDS", default_value_t = 5)]
+        wait: u64,
+    },
+    /// Put back the orders, or the whole sale, that a database has and Redis lost
+    Restore {
+        /// The sale
+        key: String,
+        #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
+        from: String,
+        /// List what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Copy a sale's events into a Redis Stream, once each and in order
+    Relay {
+        /// The sale
+        key: String,
+        /// The stream's key
+        stream: String,
+        /// Stop when the stream has caught up
+        #[arg(long)]
+        once: bool,
+    },
+    /// Set a sale's items from CSV: item, total and, if wanted, limit, start, end
+    Load(CsvFile),
+    /// Record existing orders from CSV: user_id and, if wanted, order_id, item, qty, state, expires_at, data
+    Import(CsvFile),
+    /// Print a sale's orders, oldest first
+    Export {
+        /// The sale
+        key: String,
+        #[arg(long, value_enum, default_value = "csv")]
+        format: export::Format,
+        /// Start with a byte order mark, which Excel needs to read UTF-8
+        #[arg(long)]
+        bom: bool,
+    },
+    /// List the sales
+    List,
+    /// Show a sale's stock, rate of orders and latest events, live
+    Watch {
+        /// The sale
+        key: String,
+    },
+}
+
+#[derive(Args)]
+struct CsvFile {
+    /// The sale
+    key: String,
+    /// The file, or - for standard input
+    file: PathBuf,
+    /// The file's encoding, such as gbk, unless it starts with a byte order mark
+    #[arg(long, default_value = "utf-8")]
+    encoding: String,
+}
+
+/// How a command that ran to its end found things.
+enum Verdict {
+    Good,
+    NeedsAttention,
+}
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() => {
+            terminal::tell(error.to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    match run(arguments) {
+        Ok(Verdict::Good) => ExitCode::SUCCESS,
+        Ok(Verdict::NeedsAttention) => ExitCode::from(1),
+        // What a shell reports for any program whose reader, such as `head`, has had enough.
+        Err(error) if is_closed_pipe(&error) => ExitCode::from(141),
+        Err(error) => {
+            terminal::tell(&format!("seckill: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(Arguments { url, command }: Arguments) -> Result<Verdict> {
+    let open = |key| Link::connect(&url).map(|link| Sale { link, key });
+    match command {
+        Command::Sync { key, to, once } => sync::run(&mut open(key)?, &to, once)?,
+        Command::Audit { key, against, wait } => {
+            return audit::run(
+                &mut open(key)?,
+                against.as_deref(),
+                Duration::from_secs(wait),
+            );
+        }
+        Command::Restore { key, from, dry_run } => {
+            return restore::run(&mut open(key)?, &from, dry_run);
+        }
+        Command::Relay { key, stream, once } => relay::run(&mut open(key)?, &stream, once)?,
+        Command::Load(CsvFile {
+            key,
+            file,
+            encoding,
+        }) => load::run(&mut open(key)?, &file, &encoding)?,
+        Command::Import(CsvFile {
+            key,
+            file,
+            encoding,
+        }) => return import::run(&mut open(key)?, &file, &encoding),
+        Command::Export { key, format, bom } => export::run(&mut open(key)?, format, bom)?,
+        Command::List => list::run(&mut Link::connect(&url)?)?,
+        Command::Watch { key } => watch::run(&mut open(key)?)?,
+    }
+    Ok(Verdict::Good)
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let error = error.downcast_ref::<std::io::Error>();
+    error.is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
