@@ -3,7 +3,7 @@ MODULE := $(CURDIR)/target/release/libseckill.so
 SERVER := $(or $(SECKILL_SERVER),redis-server)
 PORT ?= 6379
 
-.PHONY: help setup module demo run test test-all lint bench bench-all bench-smoke
+.PHONY: help setup module demo run test test-all lint lint-rust bench bench-all bench-smoke
 .DEFAULT_GOAL := module
 
 help: ## list these targets
@@ -28,15 +28,18 @@ run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 TEST := SECKILL_MODULE=$(MODULE) RUST_TEST_THREADS=6 cargo test --locked --workspace
 
 test: module ## run the tests, on real servers that they start
+	@scripts/need mariadb-server postgresql
 	$(TEST)
 
 test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey 9 too
 	@set -e; for name in redis-7.4 redis-8.8 valkey-9; do \
 	  server=$$(scripts/server $$name); echo "=== $$name"; \
-	  SECKILL_SERVER=$$server $(TEST) --test server --test stories; \
+	  SECKILL_SERVER=$$server $(TEST) --test server --test stories --test faults; \
 	done
 
-lint: setup ## check the Rust and the shell scripts
+lint: lint-rust lint-fuzz lint-examples lint-showdown ## check all the code, in every language
+
+lint-rust: setup ## check the Rust and the shell scripts
 	@scripts/need shellcheck
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
