@@ -82,6 +82,11 @@ impl MariaDb {
         });
     }
 
+    /// For a server in a `static`, which is never dropped.
+    pub fn stop_at_exit(&mut self) {
+        self.home.stop_at_exit("KILL");
+    }
+
     /// `kill -9`. The folder and the port stay, for [`MariaDb::launch`].
     pub fn kill(&mut self) {
         if let Some(mut process) = self.home.process.take() {
@@ -213,6 +218,11 @@ impl Postgres {
         }
     }
 
+    /// For a server in a `static`, which is never dropped.
+    pub fn stop_at_exit(&mut self) {
+        self.home.stop_at_exit("QUIT");
+    }
+
     /// Stops every process at once, with no checkpoint, as a crash does. `kill -9` of the first
     /// process alone would leave the others holding the data folder.
     pub fn kill(&mut self) {
@@ -262,6 +272,7 @@ impl Drop for Postgres {
 /// What both servers have: a process, a port and a folder with the log in it.
 struct Home {
     process: Option<Child>,
+    undertaker: Option<Child>,
     port: Port,
     dir: TempDir,
 }
@@ -270,6 +281,7 @@ impl Home {
     fn new() -> Self {
         Self {
             process: None,
+            undertaker: None,
             port: Port::reserve(),
             dir: TempDir::with_prefix("seckill-sql-").expect("a temporary folder"),
         }
@@ -288,6 +300,23 @@ impl Home {
             .stdout(log)
             .spawn();
         self.process = Some(process.unwrap_or_else(|error| not_installed(command, &error)));
+    }
+
+    /// Leaves a shell waiting on a pipe, which closes however this process ends.
+    fn stop_at_exit(&mut self, signal: &str) {
+        let server = self.process.as_ref().expect("the server is running");
+        let shell = Command::new("sh")
+            .args([
+                "-c",
+                r#"read -r _; kill -s "$1" "$2"; sleep 1; rm -rf "$3""#,
+            ])
+            .args(["sh", signal, &server.id().to_string()])
+            .arg(self.dir.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        self.undertaker = Some(shell.expect("sh runs"));
     }
 
     fn assert_running(&mut self) {
