@@ -1,14 +1,15 @@
 //! `seckill export`: a sale's orders, oldest first, a page at a time.
 
-use std::io::{BufWriter, Write, stdout};
+use std::io::{IsTerminal, Write, stdout};
 
 use anyhow::{Result, ensure};
+use csv::QuoteStyle;
 use serde_json::value::RawValue;
 
 use crate::model::{Order, show_time};
 use crate::sale::{Listing, PAGE_MAX, Sale, parse};
 use crate::sheet::guard_formula;
-use crate::terminal::progress;
+use crate::terminal::{print_line, progress};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -23,7 +24,7 @@ const COLUMNS: &str = "number,user_id,order_id,state,item,qty,placed_at,expires_
 pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
     ensure!(!bom || format == Format::Csv, "--bom is for CSV only");
     let total = sale.info()?.orders;
-    let mut out = BufWriter::new(stdout());
+    let mut out = stdout();
     if format == Format::Csv {
         writeln!(out, "{}{COLUMNS}", if bom { "\u{FEFF}" } else { "" })?;
     }
@@ -31,15 +32,18 @@ pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
     for first in (1..=total).step_by(PAGE_MAX as usize) {
         let last = total.min(first + PAGE_MAX - 1);
         let orders = read_range(sale, first, last)?;
-        let bytes = match format {
-            Format::Csv => to_csv(orders.iter().map(|(order, _)| order))?,
+        let text = match format {
+            Format::Csv => to_csv(&orders)?,
             Format::Jsonl => orders
                 .iter()
                 .flat_map(|(_, json)| [json.get(), "\n"])
-                .collect::<String>()
-                .into(),
+                .collect(),
         };
-        bar.suspend(|| out.write_all(&bytes).and_then(|()| out.flush()))?;
+        if out.is_terminal() {
+            text.lines().try_for_each(print_line)?;
+        } else {
+            out.write_all(text.as_bytes())?;
+        }
         bar.set_position(last.unsigned_abs());
     }
     Ok(out.flush()?)
@@ -64,10 +68,19 @@ fn read_range(sale: &mut Sale, first: i64, last: i64) -> Result<Vec<(Order, Box<
     Ok(orders)
 }
 
-fn to_csv<'a>(orders: impl Iterator<Item = &'a Order>) -> Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
+fn to_csv(orders: &[(Order, Box<RawValue>)]) -> Result<String> {
+    // A spreadsheet may split at a bare semicolon or tab too, and compute what follows it.
+    let splits = |json: &str| json.contains(';') || json.contains("\\t");
+    let quotes = if orders.iter().any(|(_, json)| splits(json.get())) {
+        QuoteStyle::NonNumeric
+    } else {
+        QuoteStyle::Necessary
+    };
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(quotes)
+        .from_writer(Vec::new());
     let text = |text: &Option<String>| guard_formula(text.as_deref().unwrap_or_default());
-    for order in orders {
+    for (order, _) in orders {
         for line in &order.items {
             writer.write_record([
                 order.number.to_string(),
@@ -83,5 +96,5 @@ fn to_csv<'a>(orders: impl Iterator<Item = &'a Order>) -> Result<Vec<u8>> {
             ])?;
         }
     }
-    Ok(writer.into_inner()?)
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }

@@ -13,34 +13,13 @@ use crate::sheet::{self, Column, Fault, Row, Sheet};
 use crate::terminal::{count, say, tell};
 
 const COLUMNS: [Column; 7] = [
-    Column {
-        names: &["user_id", "user"],
-        required: true,
-    },
-    Column {
-        names: &["order_id", "order"],
-        required: false,
-    },
-    Column {
-        names: &["item"],
-        required: false,
-    },
-    Column {
-        names: &["qty", "quantity"],
-        required: false,
-    },
-    Column {
-        names: &["state", "status"],
-        required: false,
-    },
-    Column {
-        names: &["expires_at"],
-        required: false,
-    },
-    Column {
-        names: &["data"],
-        required: false,
-    },
+    Column::required(&["user_id", "user"]),
+    Column::optional(&["order_id", "order"]),
+    Column::optional(&["item"]),
+    Column::optional(&["qty", "quantity"]),
+    Column::optional(&["state", "status"]),
+    Column::optional(&["expires_at"]),
+    Column::optional(&["data"]),
 ];
 const QTY_MAX: i64 = 1_000_000_000;
 const LINES_MAX: usize = 100;
@@ -181,12 +160,7 @@ impl Reader {
 }
 
 fn state(cell: &str) -> Result<State, String> {
-    match State::parse(
-        &cell
-            .trim()
-            .to_ascii_lowercase()
-            .replace("canceled", "cancelled"),
-    ) {
+    match State::parse(&cell.to_ascii_lowercase().replace("canceled", "cancelled")) {
         State::Unknown => Err(format!(
             "{cell:?} is not placed, confirmed, expired, cancelled or refunded"
         )),

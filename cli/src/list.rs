@@ -7,58 +7,39 @@ use crate::model::Info;
 use crate::sale::parse;
 use crate::terminal::{printable, say, table, tell};
 
+const HEADINGS: [&str; 8] = [
+    "SALE",
+    "STATE",
+    "ITEMS",
+    "TOTAL",
+    "AVAILABLE",
+    "HELD",
+    "SOLD",
+    "ORDERS",
+];
+
 pub fn run(link: &mut Link) -> Result<()> {
-    let mut rows = vec![
-        [
-            "SALE",
-            "STATE",
-            "ITEMS",
-            "TOTAL",
-            "AVAILABLE",
-            "HELD",
-            "SOLD",
-            "ORDERS",
-        ]
-        .map(String::from),
-    ];
+    // A server without the module has no sales either, and deserves another message.
+    link.expect_module()?;
+    let mut rows = vec![HEADINGS.map(String::from)];
     for key in link.scan("seckill-s")? {
         // It may have gone since the scan.
         let Some(json) = info(link, &key)? else {
             continue;
         };
-        let Info {
-            state,
-            items,
-            stock,
-            orders,
-            ..
-        } = parse(&json)?;
-        let [a, b, c, d, e, f] = [
-            items,
-            stock.total,
-            stock.available,
-            stock.held,
-            stock.sold,
-            orders,
-        ]
-        .map(|n| n.to_string());
+        let info: Info = parse(&json)?;
         rows.push([
             printable(&String::from_utf8_lossy(&key)),
-            state,
-            a,
-            b,
-            c,
-            d,
-            e,
-            f,
+            info.state,
+            info.items.to_string(),
+            info.stock.total.to_string(),
+            info.stock.available.to_string(),
+            info.stock.held.to_string(),
+            info.stock.sold.to_string(),
+            info.orders.to_string(),
         ]);
     }
     if rows.len() == 1 {
-        // A server without the module has no sales either, and deserves another message.
-        info(
-            link,
-            format!("seckill-probe-{}", fastrand::u64(..)).as_bytes(),
-        )?;
         tell("There are no sales. SECKILL.STOCK.SET or `seckill load` makes one.");
         return Ok(());
     }

@@ -5,36 +5,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::model::{Gate, Item};
+use crate::model::{Gate, Item, Rules};
 use crate::sale::Sale;
 use crate::sheet::{self, Column, Fault, Row, Sheet};
 use crate::terminal::{count, progress, say};
 
 const COLUMNS: [Column; 5] = [
-    Column {
-        names: &["item"],
-        required: true,
-    },
-    Column {
-        names: &["total"],
-        required: true,
-    },
-    Column {
-        names: &["limit"],
-        required: false,
-    },
-    Column {
-        names: &["start"],
-        required: false,
-    },
-    Column {
-        names: &["end"],
-        required: false,
-    },
+    Column::required(&["item"]),
+    Column::required(&["total"]),
+    Column::optional(&["limit"]),
+    Column::optional(&["start"]),
+    Column::optional(&["end"]),
 ];
 const ITEMS_MAX: usize = 100_000;
 const UNITS_MAX: i64 = 1_000_000_000_000_000;
-const NEW_SALE_LIMIT: i64 = 1;
 const SCRIPT_ITEMS: usize = 500;
 
 /// One `STOCK.SET`.
@@ -121,7 +105,10 @@ impl Outlook {
         );
         Ok(Self {
             exists: info.is_some(),
-            limit: info.map_or(Some(NEW_SALE_LIMIT), |info| info.rules.gate.limit),
+            limit: info
+                .map_or(Rules::OF_A_NEW_SALE, |info| info.rules)
+                .gate
+                .limit,
             items: present.len(),
             total: present.values().map(|item| item.stock.total).sum(),
             present,
@@ -168,7 +155,7 @@ impl Outlook {
     fn rules(&self, row: &Row, present: &Gate) -> Result<Vec<String>, Fault> {
         let rule = |column, parse: fn(&str) -> Result<i64, String>| {
             let or_none = |cell: &str| {
-                (!cell.trim().eq_ignore_ascii_case("none"))
+                (!cell.eq_ignore_ascii_case("none"))
                     .then(|| parse(cell))
                     .transpose()
             };

@@ -111,6 +111,19 @@ pub struct Rules {
     pub rebuy: i64,
 }
 
+impl Rules {
+    pub const OF_A_NEW_SALE: Self = Self {
+        gate: Gate {
+            limit: Some(1),
+            start: None,
+            end: None,
+            paused: 0,
+        },
+        hold_ms: None,
+        rebuy: 1,
+    };
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Stock {
     pub total: i64,

@@ -17,14 +17,15 @@ pub(crate) use say;
 
 pub fn print_line(line: &str) -> std::io::Result<()> {
     use std::io::Write;
-    BARS.suspend(|| writeln!(std::io::stdout(), "{line}"))
+    BARS.suspend(|| writeln!(std::io::stdout(), "{}", printable(line)))
 }
 
 /// Prints to standard error.
 pub fn tell(message: &str) {
     use std::io::Write;
+    let lines: Vec<_> = without_secrets(message).lines().map(printable).collect();
     // With standard error gone there is nobody to tell, and the work must go on.
-    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", without_secrets(message)));
+    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", lines.join("\n")));
 }
 
 pub fn progress(what: &'static str, length: i64) -> ProgressBar {
@@ -37,7 +38,7 @@ pub fn progress(what: &'static str, length: i64) -> ProgressBar {
 }
 
 /// A message may quote an argument, and a URL in the wrong place is still a secret.
-pub fn without_secrets(message: &str) -> String {
+fn without_secrets(message: &str) -> String {
     let arguments = std::env::args_os().filter_map(|argument| argument.into_string().ok());
     arguments.fold(message.to_owned(), |message, argument| {
         match argument.split_once("://") {
@@ -51,12 +52,13 @@ pub fn without_secrets(message: &str) -> String {
 
 /// Users' text, with whatever would steer a terminal or reorder a line spelled out.
 pub fn printable(text: &str) -> String {
+    const KEPT: [char; 3] = ['\'', '"', '\\'];
     let mut shown = String::new();
-    for c in text.chars() {
-        match c {
-            '\'' | '"' | '\\' => shown.push(c),
-            _ => shown.extend(c.escape_debug()),
-        }
+    // By runs, since a character taken alone is escaped if it is a combining mark, as in Thai.
+    for run in text.split_inclusive(KEPT) {
+        let plain = run.trim_end_matches(KEPT);
+        shown.extend(plain.escape_debug());
+        shown += &run[plain.len()..];
     }
     shown
 }

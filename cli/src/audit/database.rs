@@ -7,12 +7,17 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::replay::Replay;
-use crate::db::{Database, OrderRow};
+use crate::db::{Database, OrderRow, Place};
 use crate::model::{Line, Order, State, order_label, same_lines};
 use crate::restore::LostSettings;
 use crate::terminal::progress;
 
-pub fn compare(database: &mut Database, replay: &Replay, report: &mut Report) -> Result<()> {
+pub fn compare(
+    database: &mut Database,
+    place: &Place,
+    replay: &Replay,
+    report: &mut Report,
+) -> Result<()> {
     let mut has_row = vec![false; replay.orders.len()];
     let bar = progress("reading the database", replay.orders.len() as i64);
     database.each_order(false, |row| {
@@ -21,7 +26,7 @@ pub fn compare(database: &mut Database, replay: &Replay, report: &mut Report) ->
             Some(index) if std::mem::replace(&mut has_row[index], true) => {
                 report.add(&format!("{}: in the database twice", row.label()))
             }
-            Some(index) => compare_order(&row, &replay.orders[index], report),
+            Some(index) => compare_order(&row, &replay.orders[index], place, report),
             None => {
                 explain_absence(&row, replay).map_or(Ok(()), |difference| report.add(&difference))
             }
@@ -61,7 +66,7 @@ fn order_of(row: &OrderRow, replay: &Replay) -> Option<usize> {
     is_same.then_some(index)
 }
 
-fn compare_order(row: &OrderRow, order: &Order, report: &mut Report) -> Result<()> {
+fn compare_order(row: &OrderRow, order: &Order, place: &Place, report: &mut Report) -> Result<()> {
     let label = order_label(&order.user, order.id.as_deref());
     if !states_agree(row.state, order.state) {
         report.add(&format!(
@@ -73,6 +78,17 @@ fn compare_order(row: &OrderRow, order: &Order, report: &mut Report) -> Result<(
             "{label}: the database's redis_state is not {}",
             order.state
         ))?;
+    }
+    // An order that has come back after a loss keeps its first times in the database.
+    let times = [
+        (order.placed_at, order.expires_at, order.imported),
+        (row.placed_at, row.expires_at, row.imported),
+    ];
+    if place.divergences == 0 && row.state == order.state && times[0] != times[1] {
+        let [logged, stored] = times.map(|(placed_at, expires_at, imported)| {
+            json!({"placed_at": placed_at, "expires_at": expires_at, "imported": imported})
+        });
+        report.compare(&label, "the database", &logged, &stored)?;
     }
     let is_same = (&row.user, row.qty, &row.data) == (&order.user, order.qty, &order.data);
     if is_same && same_lines(&row.items, &order.items) {

@@ -143,7 +143,7 @@ impl Audit<'_> {
             self.replay_to(place.seq)?;
         }
         self.bar.finish_and_clear();
-        database::compare(database, &self.replay, &mut self.report)
+        database::compare(database, &place, &self.replay, &mut self.report)
     }
 
     /// A running `sync` is always a little behind. It is given time for as long as it moves.

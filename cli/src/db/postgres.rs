@@ -170,6 +170,10 @@ fn tls(root_certificate: Option<&str>) -> Result<MakeRustlsConnect> {
     {
         roots.add(certificate?)?;
     }
+    #[expect(
+        deprecated,
+        reason = "one provider for all drivers, and theirs is ring"
+    )]
     let provider = rustls::crypto::ring::default_provider().into();
     let config = rustls::ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

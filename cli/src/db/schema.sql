@@ -1,6 +1,6 @@
 CREATE TABLE IF NOT EXISTS seckill_sales (
     sale {name} NOT NULL,
-    event_cursor VARCHAR(191) NOT NULL,
+    event_cursor {text} NOT NULL,
     seq BIGINT NOT NULL,
     order_rows BIGINT NOT NULL,
     change_rows BIGINT NOT NULL,

@@ -67,6 +67,16 @@ impl Link {
         reply
     }
 
+    /// Names no key, so that no ACL pattern stands in the way: a loaded module misses an argument.
+    pub fn expect_module(&mut self) -> Result<()> {
+        match self.try_query::<()>(&redis::cmd("SECKILL.INFO")) {
+            Err(error) if !error.to_string().contains("wrong number of arguments") => {
+                Err(self.explain(&error))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The keys of one type, from every primary.
     pub fn scan(&mut self, type_name: &str) -> Result<Vec<Vec<u8>>> {
         let mut nodes = vec![None];
@@ -126,7 +136,10 @@ impl Link {
             .iter()
             .map(|seed| seed.addr().to_string())
             .collect();
-        let place = seeds.join(",");
+        let mut place = seeds.join(",");
+        if self.address.service.is_some() {
+            place += " (the sentinels, or their primary)";
+        }
         let detail = error.detail().unwrap_or_default();
         let message = match (error.kind(), error.code()) {
             (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => format!(

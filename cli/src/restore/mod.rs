@@ -6,7 +6,7 @@
 pub mod orders;
 mod settings;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
@@ -14,6 +14,7 @@ use crate::db::{Access, Database};
 use crate::link::key_beside;
 use crate::model::State;
 use crate::sale::Sale;
+use crate::sync::Mode;
 use crate::terminal::{count, say};
 use crate::{Verdict, sync};
 pub use orders::BRIEF_HOLD_MAX_MS;
@@ -34,6 +35,8 @@ struct Results {
 }
 
 pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
+    // A missing module, or a key of another type, is the first thing to put right.
+    sale.try_info()?;
     let key = sale.key.clone();
     let open = || Database::open(url, &key, Access::Write);
     let mut database = open()?;
@@ -44,7 +47,7 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
     if dry_run {
         sync::rehearse(sale, &mut database)?;
     } else {
-        sync::copy(sale, url, database, true)?;
+        sync::copy(sale, url, database, Mode::ForRestore)?;
         database = open()?;
         database.snapshot()?;
     }
@@ -60,7 +63,7 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
     };
     let verdict = plan.report(&results, dry_run)?;
     if !dry_run {
-        sync::copy(sale, url, open()?, true)?;
+        sync::copy(sale, url, open()?, Mode::ForRestore)?;
     }
     Ok(verdict)
 }
@@ -81,8 +84,7 @@ impl Plan {
         })?;
         jobs.iter_mut().for_each(|job| job.age(now));
         // An id that has an order's row comes back as that order.
-        let named: std::collections::HashSet<_> =
-            jobs.iter().filter_map(|job| job.id.clone()).collect();
+        let named: HashSet<_> = jobs.iter().filter_map(|job| job.id.clone()).collect();
         let voided = database
             .voided_ids()?
             .into_iter()

@@ -9,7 +9,7 @@ use crate::db::Change;
 use crate::model::{Body, Gate, ItemChange, Rules, item_label};
 use crate::sale::Sale;
 
-/// A change that Redis has made since, to the rules or to the same item, stands: whoever made it
+/// A change that Redis has made since, to the same rule or the same item, stands: whoever made it
 /// may have been making up for the loss, and adding the two together could oversell.
 #[derive(Default)]
 pub struct LostSettings {
@@ -47,11 +47,12 @@ impl LostSettings {
         let (mut settings, mut present_rules, mut index) = (Self::default(), None, HashMap::new());
         for Change { event, forgotten } in changes {
             match &event.body {
+                Body::Rules { rules, .. } if *forgotten => settings.rules = Some(rules.clone()),
                 Body::Rules { rules, .. } => {
-                    if !forgotten {
-                        present_rules = Some(rules);
-                    }
-                    settings.rules = (present_rules != Some(rules)).then(|| rules.clone());
+                    let before = present_rules
+                        .replace(rules)
+                        .unwrap_or(&Rules::OF_A_NEW_SALE);
+                    settings.rules = settings.rules.map(|lost| overlay(lost, before, rules));
                 }
                 Body::Item { change, .. } => {
                     let at = *index.entry(&change.item).or_insert(settings.items.len());
@@ -70,6 +71,11 @@ impl LostSettings {
                 _ => {}
             }
         }
+        if let Some((lost, present)) = settings.rules.as_mut().zip(present_rules) {
+            // Only the operator knows when it is safe to sell again.
+            lost.gate.paused |= present.gate.paused;
+        }
+        settings.rules.take_if(|lost| Some(&*lost) == present_rules);
         settings.items.retain(LostItem::differs);
         settings
     }
@@ -115,6 +121,27 @@ impl LostSettings {
             }
         }
         Ok(failures)
+    }
+}
+
+/// Lays one change over the lost rules, so that pausing a sale after a loss gives up no other rule.
+fn overlay(lost: Rules, before: &Rules, after: &Rules) -> Rules {
+    fn pick<T: PartialEq>(all: [&Rules; 3], rule: fn(&Rules) -> T) -> T {
+        let [lost, before, after] = all.map(rule);
+        if before == after { lost } else { after }
+    }
+    let all = [&lost, before, after];
+    // As one, since a start from here and an end from there may make no window.
+    let (start, end) = pick(all, |rules| (rules.gate.start, rules.gate.end));
+    Rules {
+        gate: Gate {
+            limit: pick(all, |rules| rules.gate.limit),
+            start,
+            end,
+            paused: pick(all, |rules| rules.gate.paused),
+        },
+        hold_ms: pick(all, |rules| rules.hold_ms),
+        rebuy: pick(all, |rules| rules.rebuy),
     }
 }
 

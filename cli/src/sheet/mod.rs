@@ -13,13 +13,43 @@ use crate::terminal::{count, printable, tell};
 pub use values::{guard_formula, id, text, time, whole};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+/// A row added after the last. A quote that is never closed swallows it with all the others.
+const END_MARK: &str = "\u{FFFF}";
 const ROWS_ABOVE_HEADER_MAX: usize = 100;
 const FAULTS_SHOWN_MAX: usize = 20;
+/// How a spreadsheet's row of sums is labelled. Read as an item, it would double the stock.
+const SUM_LABELS: [&str; 9] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand total",
+    "合計",
+    "合计",
+    "总计",
+    "小计",
+    "總計",
+];
 
 pub struct Column {
     /// The first is the one in the manual. A heading may differ in case, spaces and punctuation.
-    pub names: &'static [&'static str],
-    pub required: bool,
+    names: &'static [&'static str],
+    required: bool,
+}
+
+impl Column {
+    pub const fn required(names: &'static [&'static str]) -> Self {
+        Self {
+            names,
+            required: true,
+        }
+    }
+
+    pub const fn optional(names: &'static [&'static str]) -> Self {
+        Self {
+            names,
+            required: false,
+        }
+    }
 }
 
 pub struct Sheet {
@@ -42,7 +72,7 @@ pub struct Fault(pub &'static str, pub String);
 impl Sheet {
     /// `-` is standard input.
     pub fn read(path: &Path, encoding: &str, columns: &[Column]) -> Result<Self> {
-        let text = decode(path, encoding)?;
+        let text = decode(path, encoding)? + "\n" + END_MARK;
         let header_at = |delimiter| {
             let mut top = records(&text, delimiter).take(ROWS_ABOVE_HEADER_MAX);
             Some((
@@ -58,7 +88,7 @@ impl Sheet {
                 .collect();
             let first = text
                 .lines()
-                .find(|line| !line.trim().is_empty())
+                .find(|line| !line.trim().is_empty() && *line != END_MARK)
                 .unwrap_or_default();
             let first: String = first.chars().take(80).collect();
             bail!(
@@ -76,24 +106,50 @@ impl Sheet {
         for (number, record) in rows {
             let is_stray =
                 |(at, cell): (usize, &str)| at >= header.len() && !cell.trim().is_empty();
-            if record.iter().enumerate().any(is_stray) {
-                let fault = format!(
+            let fault = if record == [END_MARK][..] || record == header {
+                // A second header is where two files were joined.
+                continue;
+            } else if record.as_slice().ends_with(END_MARK) {
+                format!("column {}: its double quote is never closed", record.len())
+            } else if record.iter().enumerate().any(is_stray) {
+                format!(
                     "column {}: the row has more cells than the header. Put a value that holds {:?} in double quotes",
                     header.len() + 1,
                     char::from(delimiter),
-                );
-                sheet.faults.push((number, fault));
-            } else if record == header {
-                // Two files were joined.
+                )
+            } else if SUM_LABELS
+                .contains(&&*record[0].trim_matches([' ', ':', '：']).to_lowercase())
+            {
+                format!(
+                    "column 1: {:?} looks like a row of sums. Delete the row",
+                    &record[0]
+                )
             } else {
                 sheet.rows.push((number, record));
-            }
+                continue;
+            };
+            sheet.faults.push((number, fault));
         }
+        sheet.note_spaces();
         ensure!(
             sheet.rows.len() + sheet.faults.len() > 0,
             "{path:?} has a header but no rows"
         );
         Ok(sheet)
+    }
+
+    /// To the module, "bob " and "bob" are two users.
+    fn note_spaces(&self) {
+        let is_padded = |cell: &str| !["", cell].contains(&cell.trim());
+        let padded = self.rows.iter().find(|(_, record)| {
+            let mut cells = self.found.iter().filter_map(|found| record.get(found.2));
+            cells.any(is_padded)
+        });
+        if let Some((row, _)) = padded {
+            tell(&format!(
+                "seckill: note: dropping the spaces around cells, first in row {row}"
+            ));
+        }
     }
 
     /// Notes the fault of each row that `read` refuses.
@@ -157,8 +213,15 @@ impl Row<'_> {
             .sheet
             .column(column)
             .and_then(|(_, at)| self.record.get(at));
+        let read = |cell: &str| match cell.trim() {
+            // The reader takes such quotes for part of the value.
+            bare if cell.starts_with(' ') && bare.starts_with('"') => {
+                Err("there is a space before its opening quote. Take the space out".into())
+            }
+            bare => parse(bare),
+        };
         let cell = cell.filter(|cell| !cell.trim().is_empty());
-        cell.map(parse)
+        cell.map(read)
             .transpose()
             .map_err(|problem| Fault(column, problem))
     }
@@ -228,17 +291,17 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, StringReco
     numbered.filter(|(_, record)| record.iter().any(|cell| !cell.trim().is_empty()))
 }
 
-fn is_named(heading: &str, column: &Column) -> bool {
-    let plain: String = heading.chars().filter(|c| c.is_alphanumeric()).collect();
-    column
-        .names
+fn is_named(cell: &str, names: &[&str]) -> bool {
+    let plain = |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
+    let cell = plain(cell);
+    names
         .iter()
-        .any(|name| name.replace('_', "").eq_ignore_ascii_case(&plain))
+        .any(|name| plain(name).eq_ignore_ascii_case(&cell))
 }
 
 fn is_header(record: &StringRecord, columns: &[Column]) -> bool {
     let mut required = columns.iter().filter(|column| column.required);
-    required.all(|column| record.iter().any(|heading| is_named(heading, column)))
+    required.all(|column| record.iter().any(|heading| is_named(heading, column.names)))
 }
 
 fn locate(
@@ -250,7 +313,7 @@ fn locate(
     for (at, heading) in header.iter().map(str::trim).enumerate() {
         match columns
             .iter()
-            .find(|column| is_named(heading, column))
+            .find(|column| is_named(heading, column.names))
             .map(|column| column.names[0])
         {
             Some(name) if found.iter().any(|found| found.0 == name) => {

@@ -34,7 +34,7 @@ fn unguarded(cell: &str) -> &str {
 
 /// A user, an order id or an item. It stays text: 007 is not 7.
 pub fn id(cell: &str) -> Result<String, String> {
-    let id = unguarded(cell.trim());
+    let id = unguarded(cell);
     let shown: String = id.chars().take(60).collect();
     if id.contains(['\n', '\r']) {
         Err(format!(
@@ -54,10 +54,6 @@ pub fn id(cell: &str) -> Result<String, String> {
         Err(format!(
             "{id:?} is a long number whose digits a spreadsheet has dropped. Format the column as text"
         ))
-    } else if cell.starts_with(' ') && id.starts_with('"') {
-        Err(format!(
-            "{shown:?} has a space before its opening quote. Take the space out"
-        ))
     } else {
         Ok(id.to_owned())
     }
@@ -74,7 +70,6 @@ pub fn text(cell: &str) -> Result<String, String> {
 }
 
 pub fn whole(cell: &str, range: RangeInclusive<i64>) -> Result<i64, String> {
-    let cell = cell.trim();
     // 12.0 and 12,00 can only be twelve, but 12.000 is twelve thousand in half of the world.
     let digits = [".0", ".00", ",0", ",00"]
         .iter()
@@ -92,7 +87,6 @@ pub fn whole(cell: &str, range: RangeInclusive<i64>) -> Result<i64, String> {
 
 /// Unix milliseconds.
 pub fn time(cell: &str) -> Result<i64, String> {
-    let cell = cell.trim();
     let parsed = DateTime::parse_from_rfc3339(cell)
         .or_else(|_| DateTime::parse_from_str(&cell.replace('T', " "), "%Y-%m-%d %H:%M:%S%.f%#z"))
         .or_else(|_| DateTime::parse_from_str(&cell.replace('T', " "), "%Y-%m-%d %H:%M%#z"));

@@ -203,6 +203,7 @@ fn is_back_only_to_end(order: &Order) -> bool {
 /// order lives this is that order, and after its end this is a second purchase.
 fn stands_for(row: &OrderRow, order: &Order) -> bool {
     let is_live = row.state.is_live()
+        && (order.imported == 1 || order.placed_at >= row.placed_at)
         && row
             .expires_at
             .is_none_or(|deadline| deadline > order.placed_at);

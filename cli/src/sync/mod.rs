@@ -17,6 +17,8 @@ use crate::terminal::{count, progress, say, tell};
 
 const BATCH_EVENTS: usize = 5000;
 const BATCH_BYTES: usize = 4 << 20;
+/// After a smaller batch the follower pauses, so that a trickle does not cost a commit per event.
+const TRICKLE_EVENTS: usize = 100;
 
 pub fn run(sale: &mut Sale, url: &str, once: bool) -> Result<()> {
     if sale.try_info()?.is_none() {
@@ -28,35 +30,44 @@ pub fn run(sale: &mut Sale, url: &str, once: bool) -> Result<()> {
         }
     }
     let database = Database::open(url, &sale.key, Access::Create)?;
-    let (copied, place) = copy(sale, url, database, once)?;
-    let (events, orders) = (count(copied, "event"), count(place.order_rows, "order"));
+    let mode = if once { Mode::Once } else { Mode::Follow };
+    let (copied, seq) = copy(sale, url, database, mode)?;
     Ok(say!(
-        "Synced {events}. The database has {orders} of {:?}.",
+        "Synced {}. The database has {:?} up to event {seq}.",
+        count(copied, "event"),
         sale.key
     )?)
 }
 
-/// With `once`, returns when the database has all that Redis had at the call: the number of events
-/// that this call copied, and the place reached.
-pub fn copy(sale: &mut Sale, url: &str, database: Database, once: bool) -> Result<(usize, Place)> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Follow,
+    /// Until the database has all that Redis had at the start.
+    Once,
+    /// The same, without the warnings that ask for a restore.
+    ForRestore,
+}
+
+/// Gives the number of events that this call copied, and the last event that the database has.
+pub fn copy(sale: &mut Sale, url: &str, database: Database, mode: Mode) -> Result<(usize, i64)> {
     let mut copier = Copier {
         goal: sale.try_info()?.map_or(0, |info| info.events),
         bar: progress("syncing", 0),
         sale,
-        once,
+        mode,
         copied: 0,
         place: Place::default(),
         is_missing: false,
     };
     let mut open = Some(database);
-    follow(once, || {
+    follow(mode != Mode::Follow, || {
         let reopen = || Database::open(url, &copier.sale.key, Access::Create);
         let mut database = open.take().map_or_else(reopen, Ok)?;
         let step = copier.step(&mut database)?;
         open = Some(database);
         Ok(step)
     })?;
-    Ok((copier.copied, copier.place))
+    Ok((copier.copied, copier.place.seq))
 }
 
 /// Catches up inside a transaction that the caller never commits.
@@ -78,7 +89,7 @@ pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<()> {
 
 struct Copier<'a> {
     sale: &'a mut Sale,
-    once: bool,
+    mode: Mode,
     /// Where a single run may stop, since a running sale's log has no end.
     goal: i64,
     copied: usize,
@@ -100,7 +111,7 @@ impl Copier<'_> {
         let page = fetch(self.sale, &self.place)?;
         let was_missing = std::mem::replace(&mut self.is_missing, matches!(page, Page::NoSale));
         match page {
-            Page::NoSale if !was_missing => {
+            Page::NoSale if !was_missing && self.mode != Mode::ForRestore => {
                 let key = &self.sale.key;
                 tell(&format!(
                     "seckill: WARNING: Redis has no sale {key:?} any more. `seckill restore` rebuilds it."
@@ -115,10 +126,9 @@ impl Copier<'_> {
                 advance(database, &mut self.place, &events, cursor)?;
                 database.commit(&self.place)?;
                 self.copied += events.len();
-                let is_done = if self.once {
-                    self.place.seq >= self.goal
-                } else {
-                    events.len() < PAGE_MAX as usize / 10
+                let is_done = match self.mode {
+                    Mode::Follow => events.len() < TRICKLE_EVENTS,
+                    Mode::Once | Mode::ForRestore => self.place.seq >= self.goal,
                 };
                 return Ok(if is_done { Step::CaughtUp } else { Step::More });
             }
@@ -126,7 +136,7 @@ impl Copier<'_> {
                 let (seen, was_reset) = (self.place.seq, self.place.cursor == BEGINNING);
                 let losses = rewind(database, &mut self.place, shared, cursor)?;
                 // Before the commit: a kill may then repeat the warning, but never swallow it.
-                if !was_reset {
+                if !was_reset && self.mode != Mode::ForRestore {
                     tell(&warning(&self.sale.key, seen, shared, &losses));
                 }
                 database.commit(&self.place)?;
@@ -141,22 +151,22 @@ impl Copier<'_> {
 fn fetch(sale: &mut Sale, place: &Place) -> Result<Page> {
     let (mut cursor, mut events, mut bytes) = (place.cursor.clone(), Vec::new(), 0);
     if cursor == BEGINNING && place.seq > 0 {
-        // An operator has set the cursor back, to have every row written again.
+        // An operator has set the cursor back, to have missing rows written again.
         return Ok(Page::Diverged { shared: 0, cursor });
     }
     while events.len() < BATCH_EVENTS && bytes < BATCH_BYTES {
-        match sale.events(&cursor, PAGE_MAX)? {
-            Page::Events { events: page, .. } if page.is_empty() => break,
-            Page::Events {
+        match sale.events(&cursor, PAGE_MAX) {
+            Ok(Page::Events { events: page, .. }) if page.is_empty() => break,
+            Ok(Page::Events {
                 cursor: next,
                 events: page,
-            } => {
+            }) => {
                 bytes += page.iter().map(|event| event.json.len()).sum::<usize>();
                 events.extend(page);
                 cursor = next;
             }
-            other if events.is_empty() => return Ok(other),
-            // These events may now exist nowhere else. The next step meets the divergence again.
+            other if events.is_empty() => return other,
+            // These events may now exist nowhere else. The next step meets the fault again.
             _ => break,
         }
     }

@@ -11,7 +11,6 @@ use console::Term;
 use crate::model::{Event, Info, Item, Order};
 use crate::retry::Passing;
 use crate::sale::{BEGINNING, Listing, PAGE_MAX, Page, Sale};
-use crate::terminal::say;
 
 const FRAME: Duration = Duration::from_millis(500);
 /// The log can be read only from its start. This bounds what that costs a busy server.
@@ -44,7 +43,7 @@ pub fn run(sale: &mut Sale) -> Result<()> {
     if !terminal.is_term() {
         watcher.refresh()?;
         let lines = screen::draw(&watcher.sale.key, &watcher.view, 100, 40);
-        return Ok(lines.iter().try_for_each(|line| say!("{line}"))?);
+        return Ok(terminal.write_line(&lines.join("\n"))?);
     }
     // No raw mode, hidden cursor or second screen, so Ctrl-C has nothing to put right.
     terminal.clear_screen()?;

@@ -1,0 +1,262 @@
+//! Passwords, TLS, Cluster and Sentinel.
+
+use testkit::{Client, Cluster, MariaDb, Port, Postgres, Sentinels, Server, wait_until};
+
+use crate::kit::{Certificates, Database, Engine, Running, Shop, run, seckill};
+
+/// Takes a sale through every subcommand. `lose` deletes it.
+#[track_caller]
+fn use_every_subcommand(url: &str, key: &str, lose: impl FnOnce()) {
+    let (database, folder) = (Database::new(Engine::Sqlite), tempfile::tempdir().unwrap());
+    let file = folder.path().join("file.csv");
+    std::fs::write(&file, "item,total,user_id\ntea,5,ann\n").unwrap();
+    let file = file.to_str().unwrap();
+    let run = |arguments: &[&str]| run(url, arguments).exits(0);
+    run(&["load", key, file]);
+    run(&["import", key, file]).prints("Imported 1 order");
+    run(&["sync", key, "--to", &database.url, "--once"]);
+    run(&["relay", key, &format!("{key}:events"), "--once"]).prints("Relayed 3 events");
+    lose();
+    run(&["restore", key, "--from", &database.url]).prints("Restored 1 order");
+    run(&["audit", key, "--against", &database.url]);
+    run(&["export", key]).prints("1,ann,,placed,tea,1,");
+    run(&["watch", key]).prints("1 × tea");
+    run(&["list"]).prints(key);
+}
+
+#[test]
+fn the_url_may_stand_before_or_after_the_subcommand_and_outranks_the_environment() {
+    let (shop, unused) = (Shop::with("STOCK.SET 1"), Port::reserve());
+    let (url, dead) = (
+        shop.server.url(),
+        format!("redis://127.0.0.1:{}", unused.number()),
+    );
+    run(&dead, &["--url", &url, "audit", "s"]).exits(0);
+    run(&dead, &["audit", "s", "--url", &url]).exits(0);
+    run(
+        &format!("{dead},127.0.0.1:{}", shop.server.port()),
+        &["audit", "s"],
+    )
+    .exits(0);
+    run(&format!("{url}/1"), &["audit", "s"]).fails("no such sale");
+}
+
+#[test]
+fn a_login_with_a_password_and_its_own_keys_is_enough() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("ACL SETUSER tool on >p@ss/w:rd%密 ~sale:* +@all -@admin -@dangerous");
+    client.ok("CONFIG SET requirepass plain-secret");
+    let url = |login| format!("redis://{login}127.0.0.1:{}", server.port());
+    let tool = url("tool:p%40ss%2Fw:rd%25密@");
+    use_every_subcommand(&tool, "sale:1", || drop(client.ok("DEL sale:1")));
+    run(&tool, &["audit", "other"]).fails("forbids this");
+    run(&url(":plain-secret@"), &["list"])
+        .exits(0)
+        .prints("sale:1");
+    for login in ["", ":wrong-secret@", "tool:wrong-secret@"] {
+        run(&url(login), &["list"])
+            .fails("refused the login")
+            .never_shows("wrong-secret");
+    }
+}
+
+#[test]
+fn a_unix_socket_works() {
+    let server = Server::with(&["unixsocket redis.sock"]);
+    server.client().ok("SECKILL.STOCK.SET s 1");
+    run(
+        &format!("unix://{}/redis.sock", server.dir().display()),
+        &["audit", "s"],
+    )
+    .exits(0);
+}
+
+fn server_with_tls(certificates: &Certificates, port: &Port, settings: &[&str]) -> Server {
+    let [ca, cert, key] = ["ca.crt", "leaf.crt", "leaf.key"].map(|name| certificates.path(name));
+    let tls = format!(
+        "tls-port {}\ntls-ca-cert-file {ca}\ntls-cert-file {cert}\ntls-key-file {key}",
+        port.number()
+    );
+    Server::with(&[&[tls.as_str()], settings].concat())
+}
+
+#[test]
+fn tls_checks_the_server_and_shows_the_clients_certificate() {
+    let (certificates, port) = (Certificates::new(), Port::reserve());
+    let server = server_with_tls(&certificates, &port, &[]);
+    let [ca, cert, key] = ["ca.crt", "leaf.crt", "leaf.key"].map(|name| certificates.path(name));
+    let url = |ca: &str| {
+        format!(
+            "rediss://127.0.0.1:{}?cacert={ca}&cert={cert}&key={key}",
+            port.number()
+        )
+    };
+    use_every_subcommand(&url(&ca), "s", || drop(server.client().ok("DEL s")));
+
+    let stranger = Certificates::new();
+    run(&url(&stranger.path("ca.crt")), &["list"]).fails("certificate");
+    run(&url("missing.crt"), &["list"]).fails("cannot read \"missing.crt\"");
+}
+
+#[test]
+fn a_cluster_may_have_tls_and_a_password() {
+    let (certificates, port, bus) = (Certificates::new(), Port::reserve(), Port::reserve());
+    let cluster = format!(
+        "cluster-enabled yes\ncluster-port {}\ncluster-announce-ip 127.0.0.1\ntls-cluster yes",
+        bus.number()
+    );
+    let server = server_with_tls(&certificates, &port, &[&cluster, "tls-auth-clients no"]);
+    let mut client = server.client();
+    client.ok("CLUSTER ADDSLOTSRANGE 0 16383");
+    wait_until("the cluster is up", || {
+        client.text("CLUSTER INFO").contains("cluster_state:ok")
+    });
+    client.ok("CONFIG SET requirepass secret");
+    let ca = certificates.path("ca.crt");
+    let url = format!("rediss://:secret@127.0.0.1:{}?cacert={ca}", port.number());
+    use_every_subcommand(&url, "s", || drop(client.ok("DEL s")));
+}
+
+#[test]
+fn any_node_of_a_cluster_reaches_every_sale() {
+    let cluster = Cluster::start(3, 0, &[]);
+    let url = cluster.nodes[0].url();
+    let on_its_node = |line: String| {
+        let answers = cluster.nodes.iter().map(|node| node.client().call(&line));
+        assert_eq!(answers.filter(Result::is_ok).count(), 1);
+    };
+    let keys = ["a", "b", "c", "{shop}:d"];
+    for key in keys {
+        use_every_subcommand(&url, key, || on_its_node(format!("DEL {key}")));
+    }
+    assert!(
+        cluster
+            .nodes
+            .iter()
+            .all(|node| node.client().ok("DBSIZE") != 0)
+    );
+    let list = run(&url, &["list"]).exits(0);
+    let listed = list
+        .stdout
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split(' ').next());
+    assert_eq!(listed.collect::<Vec<_>>(), keys);
+}
+
+#[test]
+fn sync_follows_a_failover_in_a_cluster() {
+    let mut cluster = Cluster::start(1, 1, &[]);
+    let database = Database::new(Engine::Sqlite);
+    let (mut new, mut old) = (
+        Shop::on(cluster.nodes.remove(1)),
+        Shop::on(cluster.nodes.remove(0)),
+    );
+    old.send("STOCK.SET 5\nBUY ann");
+    new.server.catch_up_with(&old.server);
+    let seeds = format!("{},127.0.0.1:{}", old.server.url(), new.server.port());
+    let mut sync = Running::start(seckill(&seeds).args(["sync", "s", "--to", &database.url]));
+    sync.until("it has begun", || database.seq() == 3);
+    old.server.kill();
+    new.client.ok("CLUSTER FAILOVER TAKEOVER");
+    wait_until("the new primary sells", || {
+        new.client.call("SECKILL.BUY s bob").is_ok()
+    });
+    sync.until("it has found the new primary", || database.seq() == 4);
+    new.assert_agrees_with(&database);
+}
+
+#[test]
+fn sync_follows_the_sentinels_to_the_new_primary() {
+    let mut old = Shop::with("STOCK.SET 5\nBUY ann");
+    let mut new = Shop::on(old.server.replica(&[]));
+    let (sentinels, dead) = (Sentinels::watch(&old.server, 1), Port::reserve());
+    wait_until("the replica may take over", || {
+        sentinels.agree_on(&old.server)
+    });
+    let sentinel = &sentinels.nodes[0];
+    let hosts = format!("127.0.0.1:{},127.0.0.1:{}", dead.number(), sentinel.port());
+    let url = format!("redis+sentinel://{hosts}/{}", Sentinels::SERVICE);
+    run(&sentinel.url(), &["list"]).fails("it is a sentinel");
+    run(&format!("{url}-typo"), &["list"]).fails("no service of that name");
+
+    let database = Database::new(Engine::Sqlite);
+    let mut sync = Running::start(seckill(&url).args(["sync", "s", "--to", &database.url]));
+    sync.until("it has begun", || database.seq() == 3);
+    old.server.kill();
+    wait_until("the sentinel has chosen", || {
+        sentinels.primary_port() == new.server.port()
+    });
+    // A sentinel disconnects the clients of the server that it promotes.
+    new.client = new.server.client();
+    new.send("BUY bob");
+    sync.until("it has found the new primary", || database.seq() == 4);
+    new.assert_agrees_with(&database);
+}
+
+#[test]
+fn sentinels_and_their_primary_have_a_password_each() {
+    let server = Server::start();
+    let sentinels = Sentinels::watch(&server, 1);
+    let (mut primary, port) = (server.client(), sentinels.nodes[0].port());
+    primary.ok("CONFIG SET requirepass data-secret");
+    Client::connect(port)
+        .unwrap()
+        .ok("ACL SETUSER default >watch-secret");
+    let url = format!(
+        "redis+sentinel://:data-secret@127.0.0.1:{port}/{}",
+        Sentinels::SERVICE
+    );
+    run(&url, &["list"])
+        .fails("sentinel_password")
+        .never_shows("data-secret");
+    let url = format!("{url}?sentinel_password=watch-secret");
+    use_every_subcommand(&url, "s", || drop(primary.ok("DEL s")));
+}
+
+/// `url` is of a server that takes this login over TLS only.
+fn expect_verified_tls(url: &str, certificates: &Certificates) {
+    let (shop, stranger) = (Shop::with("STOCK.SET 5\nBUY ann"), Certificates::new());
+    let sync =
+        |options: &str| shop.run(&["sync", "s", "--once", "--to", &format!("{url}{options}")]);
+    let trusting =
+        |it: &Certificates| format!("?sslmode=verify-full&sslrootcert={}", it.path("ca.crt"));
+    sync("").fails("sslmode");
+    sync("?sslmode=require").fails("certificate");
+    sync(&trusting(&stranger)).fails("certificate");
+    sync(&trusting(certificates))
+        .exits(0)
+        .prints("Synced 3 events");
+}
+
+#[test]
+fn mariadb_takes_tls() {
+    let certificates = Certificates::new();
+    let server = MariaDb::with(&[
+        &format!("--ssl-cert={}", certificates.path("leaf.crt")),
+        &format!("--ssl-key={}", certificates.path("leaf.key")),
+    ]);
+    server
+        .query("shop", "ALTER USER CURRENT_USER() REQUIRE SSL")
+        .unwrap();
+    expect_verified_tls(&server.url(), &certificates);
+}
+
+#[test]
+fn postgres_takes_tls() {
+    let certificates = Certificates::new();
+    let mut server = Postgres::prepare(&["ssl=on"]);
+    for (name, source) in [
+        ("data/server.crt", "leaf.crt"),
+        ("data/server.key", "leaf.key"),
+    ] {
+        server.put_file(name, &std::fs::read(certificates.path(source)).unwrap());
+    }
+    server.put_file(
+        "data/pg_hba.conf",
+        b"hostssl all all 127.0.0.1/32 scram-sha-256\n",
+    );
+    server.launch();
+    expect_verified_tls(&server.url(), &certificates);
+}

@@ -1,0 +1,39 @@
+//! Runs the `seckill` binary against real Redis, MariaDB and PostgreSQL servers, and SQLite files.
+
+/// Makes a test for each database out of each function that takes an [`kit::Engine`].
+macro_rules! on_each_database {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use crate::kit::Engine;
+
+            #[test]
+            fn sqlite() {
+                super::$test(Engine::Sqlite);
+            }
+
+            #[test]
+            fn mariadb() {
+                super::$test(Engine::MariaDb);
+            }
+
+            #[test]
+            fn postgres() {
+                super::$test(Engine::Postgres);
+            }
+        }
+    )*};
+}
+
+mod audit;
+mod connecting;
+mod crashes;
+mod errors;
+mod export;
+mod import;
+mod kit;
+mod load;
+mod relay;
+mod restore;
+mod schema;
+mod sync;
+mod terminal;

@@ -1,0 +1,112 @@
+use serde_json::Value;
+use testkit::Server;
+
+use crate::kit::{Running, Shop, seckill};
+
+fn follow(shop: &Shop) -> Running {
+    Running::start(seckill(&shop.server.url()).args(["relay", "s", "stream"]))
+}
+
+fn relay(shop: &Shop) -> crate::kit::Ran {
+    shop.run(&["relay", "s", "stream", "--once"]).exits(0)
+}
+
+/// `seq type` of each entry.
+fn entries(shop: &mut Shop) -> Vec<String> {
+    let describe = |entry: &Value| [3, 5].map(|at| entry[1][at].as_str().unwrap()).join(" ");
+    let entries = shop.client.ok("XRANGE stream - +");
+    entries.as_array().unwrap().iter().map(describe).collect()
+}
+
+#[test]
+fn a_consumer_group_reads_each_event_as_the_module_gave_it() {
+    let mut shop = Shop::with("STOCK.SET 5\nBUY 小明 ORDER 007");
+    shop.client.ok("XGROUP CREATE stream shipping 0 MKSTREAM");
+    assert_eq!(relay(&shop).stdout, "Relayed 3 events to \"stream\".\n");
+    let read = shop
+        .client
+        .ok("XREADGROUP GROUP shipping worker STREAMS stream >");
+    let fields = read["stream"][2][1].as_array().unwrap();
+    assert_eq!(
+        fields[..7],
+        ["sale", "s", "seq", "3", "type", "placed", "event"]
+    );
+    let event: Value = serde_json::from_str(fields[7].as_str().unwrap()).unwrap();
+    assert_eq!(event, shop.ask("EVENTS 0")["events"][2]);
+}
+
+#[test]
+fn kills_rivals_and_a_crash_of_redis_leave_each_event_once_and_in_order() {
+    let mut shop = Shop::on(Server::with(&["appendfsync always"]));
+    shop.send("STOCK.SET 100000");
+    for round in 0..5 {
+        let before = shop.client.ok("XLEN stream");
+        shop.sell(round * 500..round * 500 + 500);
+        let mut copies = [follow(&shop), follow(&shop)];
+        copies[0].until("it has appended", || {
+            shop.client.ok("XLEN stream") != before
+        });
+    }
+    shop.sell(2500..2600);
+    let (mut survivor, events) = (follow(&shop), shop.events());
+    survivor.until("it has caught up", || {
+        shop.client.ok("XLEN stream") == events
+    });
+    shop.sell(2600..2800);
+    shop.crash();
+    shop.sell(2800..3000);
+    survivor.until("all is in", || {
+        shop.client.ok("XLEN stream").as_i64() >= Some(4502)
+    });
+    relay(&shop).prints("Relayed 0 events");
+    let entries = entries(&mut shop);
+    let numbers = entries
+        .iter()
+        .map(|entry| entry.split(' ').next().unwrap().parse().unwrap());
+    assert_eq!(numbers.collect::<Vec<u32>>(), Vec::from_iter(1..=4502));
+}
+
+#[test]
+fn a_trimmed_stream_gets_nothing_twice() {
+    let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
+    relay(&shop);
+    shop.client.ok("XTRIM stream MAXLEN 0");
+    shop.send("CANCEL USER ann");
+    relay(&shop);
+    assert_eq!(entries(&mut shop), ["4 cancelled"]);
+}
+
+#[test]
+fn consumers_are_told_of_a_loss() {
+    let mut shop = Shop::with("STOCK.SET 5");
+    let before = shop.client.dump("s");
+    shop.send("BUY ann");
+    relay(&shop);
+    shop.client.restore("s", &before).unwrap();
+    shop.send("CANCEL ORDER v");
+    relay(&shop).tells("DIVERGED");
+    assert_eq!(
+        entries(&mut shop),
+        ["1 rules", "2 item", "3 placed", "2 diverged", "3 voided"]
+    );
+}
+
+#[test]
+fn two_sales_may_share_a_stream() {
+    let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
+    shop.client.ok("SECKILL.CREATE other");
+    relay(&shop);
+    shop.run(&["relay", "other", "stream", "--once"]).exits(0);
+    relay(&shop);
+    assert_eq!(
+        entries(&mut shop),
+        ["1 rules", "2 item", "3 placed", "1 rules"]
+    );
+}
+
+#[test]
+fn a_key_that_is_no_stream_is_left_alone() {
+    let mut shop = Shop::with("STOCK.SET 5");
+    shop.run(&["relay", "s", "s"]).fails("not a stream");
+    assert_eq!(shop.client.ok("DBSIZE"), 1);
+}
