@@ -5,6 +5,7 @@ mod commands;
 mod expiry;
 mod meter;
 mod scale;
+mod tool;
 
 use clap::{Parser, ValueEnum};
 
@@ -29,6 +30,9 @@ struct Options {
     /// Run for a moment only, to see that the benchmark works
     #[arg(long)]
     smoke: bool,
+    /// Measure this build of the seckill tool instead of the module
+    #[arg(long, value_name = "BINARY", conflicts_with = "parts")]
+    tool: Option<std::path::PathBuf>,
 }
 
 pub struct Size {
@@ -55,6 +59,10 @@ fn main() {
             divisor: 1,
         }
     };
+    if let Some(binary) = options.tool {
+        println!("{}; one run of each.", machine());
+        return tool::report(&binary, &size);
+    }
     println!("{}; the median of {} rounds.", machine(), size.rounds);
     for part in if options.parts.is_empty() {
         Part::value_variants()

@@ -1,0 +1,28 @@
+.PHONY: test-tool lint-tool bench-tool bench-tool-smoke tool-databases
+
+TOOL_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE))
+TOOL_MODULE := $(if $(SECKILL_MODULE),setup,module)
+
+# `make test` runs the tool's tests too.
+test: tool-databases
+
+test-tool: $(TOOL_MODULE) tool-databases ## run only the tool's tests
+	$(TOOL_ENV) RUST_TEST_THREADS=6 cargo test --locked --workspace --test tool
+
+lint-tool: ## check the tool's Lua
+	@scripts/need lua-check
+	luacheck --quiet --std lua51 --read-globals redis cjson KEYS ARGV -- cli/src/lua
+
+bench-tool: $(TOOL_MODULE) tool-databases ## measure sync's rate, and the tool's memory at ten million orders
+	@scripts/need time >&2
+	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill
+
+# --workspace picks the features that `make test` does, so nothing is compiled twice.
+bench-tool-smoke: $(TOOL_MODULE) tool-databases
+	@scripts/need time >&2
+	@cargo build --quiet --locked --workspace --bin seckill --bin seckill-bench
+	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke
+
+tool-databases:
+	@scripts/need mariadb-server postgresql openssl >&2
