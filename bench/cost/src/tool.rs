@@ -91,8 +91,9 @@ fn memory(binary: &Path, sizes: [usize; 2]) {
     );
     for orders in sizes {
         let server = sale(orders);
+        let url = sqlite(&server);
         let commands = [
-            &["sync", "s", "--once", "--to", &sqlite(&server)][..],
+            &["sync", "s", "--once", "--to", &url][..],
             &["relay", "s", "stream", "--once"],
             &["export", "s"],
         ];
