@@ -23,7 +23,7 @@ const FIXED_SEEDS: std::ops::Range<u64> = 0..8;
 const MUST_REACH: &str = "OK; ERR; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; \
     PAUSED; NOT_STARTED; ENDED; OVER_LIMIT; SOLD_OUT; NOT_ENOUGH; ALL_HELD; ORDER_PLACED; \
     ORDER_CONFIRMED; ORDER_CANCELLED; ORDER_EXPIRED; ORDER_REFUNDED; DIVERGED 0; DIVERGED n; \
-    TRYAGAIN; failover; overdue holds left over; over 1,000 orders";
+    TRYAGAIN; failover; overdue holds left over; thousands of orders";
 
 #[test]
 fn the_module_agrees_with_the_model() {

@@ -52,9 +52,9 @@ impl Shape {
             }
             // A crowd: thousands of orders, enough to turn pages and split indexes.
             2 => {
-                (shape.users, shape.rush_max) = (rng.usize(3000..20_000), 2500);
-                (shape.stock, shape.limit) = (rng.u64(2000..9000), Some(rng.u64(3..6)));
-                shape.steps = 60;
+                (shape.users, shape.rush_max) = (rng.usize(8000..20_000), 3800);
+                (shape.stock, shape.limit) = (rng.u64(4000..9000), Some(rng.u64(3..6)));
+                (shape.qty_max, shape.named_percent, shape.steps) = (1, 98, 50);
             }
             // Numbers that do not fit in 32 bits once they are added up.
             3 => {
@@ -134,6 +134,48 @@ impl Workload {
             91..93 => Request::Sweep,
             _ => self.read(sale),
         }
+    }
+
+    /// Rules that put a user at the edge of a limit, which chance seldom does, and then commands
+    /// that walk one of their orders across it with a `CHECK` around each.
+    pub fn squeeze(&mut self, sale: &Sale) -> Option<(Vec<Request>, Vec<Request>)> {
+        let order = self.earlier(sale)?;
+        let item = order.lines[0].0.clone().filter(|_| self.chance(60));
+        let rebuy = self.chance(50);
+        let counted = (sale.orders_of(&order.user)).filter(|order| order.is_live() || !rebuy);
+        let lines = counted.flat_map(|order| &order.lines);
+        let lines = lines.filter(|(name, _)| item.is_none() || *name == item);
+        let usage: u64 = lines.map(|(_, qty)| qty).sum();
+        let limit = Rule::Limit(Some(self.near(usage).max(1)));
+
+        let config = |item: &Option<String>, rules: &[Rule]| Request::Config {
+            item: item.clone(),
+            if_version: None,
+            rules: rules.to_vec(),
+        };
+        let open = [Rule::Limit(None), Rule::Rebuy(rebuy), Rule::Paused(false)];
+        let rules = vec![config(&None, &open), config(&item, &[limit])];
+
+        let check = Request::Check(Purchase {
+            user: order.user.clone(),
+            lines: order.lines.clone(),
+            ..self.new_purchase()
+        });
+        let address = Address {
+            id: order.id.clone(),
+            user: Some(order.user.clone()),
+        };
+        let walk = vec![
+            check.clone(),
+            Request::Settle(Verb::ConfirmLate, address.clone()),
+            check.clone(),
+            Request::Settle(Verb::Refund, address),
+            config(&item, &[Rule::Limit(Some(1))]),
+            check,
+            config(&item, &[Rule::Limit(None)]),
+            config(&None, &[Rule::Limit(self.shape.limit)]),
+        ];
+        Some((rules, walk))
     }
 
     pub fn read(&mut self, sale: &Sale) -> Request {

@@ -60,6 +60,10 @@ impl<'a> World<'a> {
     pub fn run(mut self) {
         self.open(KEYS[0]);
         self.rush(KEYS[0]);
+        let orders = self.primary.model.sales.values().map(|s| s.orders.len());
+        if orders.max() > Some(3200) {
+            self.note("thousands of orders");
+        }
         for _ in 0..self.workload.shape.steps {
             let key = KEYS[usize::from(self.rng.u8(..12) == 0)];
             self.step(key);
@@ -69,10 +73,6 @@ impl<'a> World<'a> {
             self.audit(key);
             audit::orders_match_the_log(&mut self.primary, key);
         }
-        let orders = self.primary.model.sales.values().map(|s| s.orders.len());
-        if orders.max() > Some(1000) {
-            self.note("over 1,000 orders");
-        }
     }
 
     fn step(&mut self, key: &'static str) {
@@ -80,7 +80,8 @@ impl<'a> World<'a> {
             return self.open(key);
         }
         match self.rng.u8(..100) {
-            0..58 => self.send(key),
+            0..53 => self.send(key),
+            53..58 => self.squeeze(key),
             58..66 if !self.in_flight.is_empty() => {
                 let late = self.rng.usize(..self.in_flight.len());
                 let request = self.in_flight.swap_remove(late);
@@ -124,6 +125,22 @@ impl<'a> World<'a> {
             self.primary.module.now_ms += u64::from(self.rng.usize(..most) < 3);
             let request = self.workload.newcomer(self.primary.module.now_ms);
             self.deliver(key, &request);
+        }
+    }
+
+    fn squeeze(&mut self, key: &'static str) {
+        let request = self.workload.newcomer(self.primary.module.now_ms);
+        self.deliver(key, &request);
+        let sale = self.primary.model.sales.get(key);
+        let Some((rules, walk)) = sale.and_then(|sale| self.workload.squeeze(sale)) else {
+            return;
+        };
+        for request in rules {
+            self.deliver(key, &request);
+        }
+        self.primary.module.now_ms += self.workload.shape.hold_ms * self.rng.u64(..3);
+        for request in walk {
+            self.deliver_and_check_limits(key, &request);
         }
     }
 
