@@ -58,8 +58,8 @@ fn run(page: &Path, lines: &[&str]) {
         }
     }
     let output = String::from_utf8(cli.wait_with_output().unwrap().stdout).unwrap();
-    // redis-cli reports the time of a slow command.
-    let output = Regex::new(r"(?m)^\(\d+\.\d+s\)\n")
+    // redis-cli reports the time of a slow command, and passes on the carriage returns of INFO.
+    let output = Regex::new(r"(?m)^\(\d+\.\d+s\)\n|\r")
         .unwrap()
         .replace_all(&output, "");
     assert!(
