@@ -3,7 +3,8 @@
 local user, id = ARGV[1], ARGV[2]
 local owner = redis.call('HGET', KEYS[3], id)
 if owner then return owner == user and 1 or 3 end
-if redis.call('GET', KEYS[1]) == '0' then return 0 end
+local left = redis.call('GET', KEYS[1])
+if not left or left == '0' then return 0 end
 if redis.call('SADD', KEYS[2], user) == 0 then return 2 end
 redis.call('DECR', KEYS[1])
 redis.call('HSET', KEYS[3], id, user)
