@@ -3,7 +3,7 @@
 use super::options::{Format, Options, Wants, positional};
 use super::syntax::Word;
 use super::{Args, Call, Error, Output, begin, values, views};
-use crate::sale::{Answer, Outcome, Purchase, Sale, Settlement, Target, Terms, UnixMs, Want};
+use crate::sale::{Answer, Name, Outcome, Purchase, Sale, Settlement, Target, Terms, UnixMs, Want};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Intent {
@@ -46,8 +46,8 @@ fn purchase(call: &mut Call, args: Args, intent: Intent) -> Result<(), Error> {
         }
     };
     let purchase = Purchase {
-        user,
-        id: options.order,
+        user: user.hashed(),
+        id: options.order.map(Name::hashed),
         wants: &wants,
         data: options.data,
         terms,
@@ -56,6 +56,7 @@ fn purchase(call: &mut Call, args: Args, intent: Intent) -> Result<(), Error> {
     let Some(sale) = call.key.open()? else {
         return no_sale(&mut call.out, options.format);
     };
+    sale.prefetch(&purchase);
     let (outcome, now) = if intent == Intent::Check {
         let now = call.host.now();
         (sale.check(&purchase, now)?, now)

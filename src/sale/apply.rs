@@ -6,12 +6,12 @@ use super::history::Mark;
 use super::items::Pile;
 use super::record::{ItemSet, Moved, Record};
 use super::store::{Address, Hash, Position};
-use super::{Name, Number, Order, Placed, Sale, State};
+use super::{Hashed, Name, Number, Order, Placed, Sale, State};
 
 /// What an order id stands for in a sale.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Id {
-    Free(Hash),
+    Free,
     Order(Number),
     Voided,
 }
@@ -19,11 +19,10 @@ pub(super) enum Id {
 impl Sale {
     pub(super) fn buyer(&self, user: Name) -> Buyer<'_> {
         self.buyers
-            .buyer(&self.book, self.buyers.seat(&self.book, user))
+            .buyer(&self.book, self.buyers.seat(&self.book, user.hashed()))
     }
 
-    pub(super) fn look_up_id(&self, id: Name) -> Id {
-        let hash = Hash::of(id.bytes());
+    pub(super) fn look_up_id(&self, Hashed { name: id, hash }: Hashed) -> Id {
         let number = |index: u32| Number::from_index(index as usize);
         if let Some(index) = self.order_ids.find(hash, |index| {
             self.order(number(index)).placed.id == Some(id)
@@ -33,7 +32,7 @@ impl Sale {
         let voids = |at| matches!(self.book.record(Address(at)), Record::Voided { id: other, .. } if other == id);
         self.voided_ids
             .find(hash, voids)
-            .map_or(Id::Free(hash), |_| Id::Voided)
+            .map_or(Id::Free, |_| Id::Voided)
     }
 
     /// The change that a `STOCK.ADD` with this id made.
@@ -77,7 +76,7 @@ impl Sale {
                 self.move_order(moved);
             }
             Record::Placed(ref placed) => {
-                let seat = self.buyers.seat(&self.book, placed.user);
+                let seat = self.buyers.seat(&self.book, placed.user.hashed());
                 self.append_order(
                     placed,
                     bytes,

@@ -8,10 +8,9 @@ use super::buyers::Seat;
 use super::judge::{Case, Strictness};
 use super::limits::LINES_MAX;
 use super::order::LinesBuffer;
-use super::store::Hash;
 use super::{
-    Answer, Change, Data, Fault, Line, Lines, Name, Number, Outcome, Placed, Sale, State, Target,
-    UnixMs,
+    Answer, Change, Data, Fault, Hashed, Line, Lines, Name, Number, Outcome, Placed, Sale, State,
+    Target, UnixMs,
 };
 
 /// Units of an item that a caller asks for by name.
@@ -23,8 +22,8 @@ pub struct Want<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
-    pub user: Name<'a>,
-    pub id: Option<Name<'a>>,
+    pub user: Hashed<'a>,
+    pub id: Option<Hashed<'a>>,
     /// 1 to [`LINES_MAX`] of them, no two for one item.
     pub wants: &'a [Want<'a>],
     pub data: Option<Data<'a>>,
@@ -41,24 +40,30 @@ pub enum Terms {
 
 enum Step<'a> {
     Nothing,
-    Place {
-        lines: Lines<'a>,
-        seat: Seat,
-        id: Option<Hash>,
-    },
+    Place { lines: Lines<'a>, seat: Seat },
     Confirm(Number),
 }
 
 impl Purchase<'_> {
     fn target(&self) -> Target<'_> {
         Target {
-            id: self.id,
-            user: Some(self.user),
+            id: self.id.map(|id| id.name),
+            user: Some(self.user.name),
         }
     }
 }
 
 impl Sale {
+    /// Starts fetching what a purchase will look up. In a large sale that is a wait for memory, which
+    /// the caller can spend on reading the clock.
+    #[inline]
+    pub fn prefetch(&self, purchase: &Purchase) {
+        self.buyers.prefetch(purchase.user);
+        if let Some(id) = purchase.id {
+            self.order_ids.prefetch(id.hash);
+        }
+    }
+
     /// What `BUY` would answer, with the holds that it would record first taken as expired.
     pub fn check(&self, purchase: &Purchase, now: UnixMs) -> Result<Outcome, Fault> {
         if self.is_damaged() {
@@ -86,16 +91,14 @@ impl Sale {
         now: UnixMs,
         buffer: &'a mut LinesBuffer,
     ) -> (Outcome, Step<'a>) {
-        let user_hash = self.buyers.hash(purchase.user);
         let lines = self.resolve(purchase.wants, buffer);
-        let (known, id) = match purchase.id.map(|id| self.look_up_id(id)) {
-            None => (None, None),
-            Some(Id::Free(hash)) => (None, Some(hash)),
-            Some(Id::Order(number)) => (Some(self.order(number).seen_at(now)), None),
+        let known = match purchase.id.map(|id| self.look_up_id(id)) {
+            None | Some(Id::Free) => None,
+            Some(Id::Order(number)) => Some(self.order(number).seen_at(now)),
             Some(Id::Voided) => return (Answer::OrderCancelled.into(), Step::Nothing),
         };
         if known.is_some_and(|order| {
-            order.placed.user != purchase.user || Some(order.placed.lines) != lines
+            order.placed.user != purchase.user.name || Some(order.placed.lines) != lines
         }) {
             return (Answer::Conflict.into(), Step::Nothing);
         }
@@ -103,11 +106,9 @@ impl Sale {
             return (Answer::NoItem.into(), Step::Nothing);
         };
 
-        let seat = self
-            .buyers
-            .seat_by_hash(&self.book, purchase.user, user_hash);
+        let seat = self.buyers.seat(&self.book, purchase.user);
         let verdict = self.judge(&Case {
-            user: purchase.user,
+            user: purchase.user.name,
             buyer: self.buyers.buyer(&self.book, seat),
             is_named: purchase.id.is_some(),
             lines,
@@ -155,7 +156,7 @@ impl Sale {
             (_, Terms::ImportedUntil(Some(until))) if until <= now => {
                 (answer(Answer::OrderExpired), Step::Nothing)
             }
-            (Answer::Ok, _) => (verdict, Step::Place { lines, seat, id }),
+            (Answer::Ok, _) => (verdict, Step::Place { lines, seat }),
             _ => (verdict, Step::Nothing),
         }
     }
@@ -186,8 +187,8 @@ impl Change<'_> {
         match step {
             Step::Nothing if outcome.answer == Answer::Ok => self.vouch(),
             Step::Nothing => {}
-            Step::Place { lines, seat, id } => {
-                outcome.order = Some(self.place(purchase, lines, seat, id)?);
+            Step::Place { lines, seat } => {
+                outcome.order = Some(self.place(purchase, lines, seat)?);
                 outcome.available = outcome.available.map(|before| before - lines.units());
             }
             Step::Confirm(number) => {
@@ -198,13 +199,7 @@ impl Change<'_> {
         Ok(outcome)
     }
 
-    fn place(
-        &mut self,
-        purchase: &Purchase,
-        lines: Lines,
-        seat: Seat,
-        id: Option<Hash>,
-    ) -> Result<Number, Fault> {
+    fn place(&mut self, purchase: &Purchase, lines: Lines, seat: Seat) -> Result<Number, Fault> {
         if !self.sale.book.has_room() {
             return Err(Fault::Full);
         }
@@ -219,13 +214,13 @@ impl Change<'_> {
                 Terms::ImportedUntil(until) => until,
                 Terms::ImportedConfirmed => None,
             },
-            user: purchase.user,
-            id: purchase.id,
+            user: purchase.user.name,
+            id: purchase.id.map(|id| id.name),
             lines,
             data: purchase.data,
             imported: purchase.terms != Terms::Sale,
         };
-        let number = self.commit_order(&placed, seat, id);
+        let number = self.commit_order(&placed, seat, purchase.id.map(|id| id.hash));
         if purchase.terms == Terms::ImportedConfirmed {
             self.commit_move(number, State::Confirmed);
         }

@@ -10,7 +10,7 @@ use arrayvec::ArrayVec;
 use super::book::{Book, Hold, Link};
 use super::limits::{CHAIN_ORDERS_MAX, WRITE_BATCH_MAX};
 use super::store::{Hash, Index, Paged};
-use super::{Name, Number, Order, State, UnixMs};
+use super::{Hashed, Number, Order, State, UnixMs};
 
 /// Units in a user's live orders, and in all that they ever placed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,20 +106,13 @@ impl Buyers {
         self.count
     }
 
-    /// The first half of looking a user up. In a large sale the second waits for memory.
     #[inline]
-    pub fn hash(&self, user: Name) -> Hash {
-        let hash = Hash::of(user.bytes());
-        self.by_name.warm(hash);
-        hash
-    }
-
-    pub fn seat(&self, book: &Book, user: Name) -> Seat {
-        self.seat_by_hash(book, user, Hash::of(user.bytes()))
+    pub fn prefetch(&self, user: Hashed) {
+        self.by_name.prefetch(user.hash);
     }
 
     #[inline]
-    pub fn seat_by_hash(&self, book: &Book, user: Name, hash: Hash) -> Seat {
+    pub fn seat(&self, book: &Book, Hashed { name: user, hash }: Hashed) -> Seat {
         let is_theirs =
             |index: u32| book.order(Number::from_index(index as usize)).placed.user == user;
         Seat {

@@ -38,7 +38,7 @@ pub use rules::{Amendment, Gate, Rules};
 pub use settle::{Settlement, Target};
 pub use snapshot::Progress;
 pub use stock::Guard;
-pub use text::{Data, Name, TextFault};
+pub use text::{Data, Hashed, Name, TextFault};
 
 use book::Book;
 use buyers::Buyers;

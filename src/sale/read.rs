@@ -52,13 +52,13 @@ impl Event<'_> {
 impl Sale {
     /// The orders that match all of `filter`, newest first, after the first `offset`.
     pub fn orders(&self, filter: Target, offset: usize) -> impl Iterator<Item = Order<'_>> {
-        let by_id = filter.id.map(|id| match self.look_up_id(id) {
+        let by_id = filter.id.map(|id| match self.look_up_id(id.hashed()) {
             Id::Order(number) => Some(number).filter(|_| {
                 filter
                     .user
                     .is_none_or(|user| user == self.order(number).placed.user)
             }),
-            Id::Free(_) | Id::Voided => None,
+            Id::Free | Id::Voided => None,
         });
         let buyer = filter.user.map(|user| self.buyer(user));
         let nth_newest = move |n: usize| match (by_id, &buyer) {

@@ -122,7 +122,7 @@ impl Sale {
     }
 
     fn admits_id(&self, id: Name) -> bool {
-        is_name(id) && self.has_address() && matches!(self.look_up_id(id), Id::Free(_))
+        is_name(id) && self.has_address() && matches!(self.look_up_id(id.hashed()), Id::Free)
     }
 
     fn admits_order(&self, placed: &Placed) -> bool {

@@ -37,10 +37,13 @@ impl Settlement {
 
 impl Sale {
     pub(super) fn address(&self, target: Target) -> Addressed {
-        match (target.id.map(|id| self.look_up_id(id)), target.user) {
+        match (
+            target.id.map(|id| self.look_up_id(id.hashed())),
+            target.user,
+        ) {
             (Some(Id::Order(number)), _) => Addressed::Order(number),
             (Some(Id::Voided), _) => Addressed::Voided,
-            (Some(Id::Free(_)), _) | (None, None) => Addressed::Nothing,
+            (Some(Id::Free), _) | (None, None) => Addressed::Nothing,
             (None, Some(user)) => {
                 let buyer = self.buyer(user);
                 buyer

@@ -1,10 +1,18 @@
 //! Text from callers, checked once where it enters.
 
 use super::limits::{DATA_BYTES_MAX, NAME_BYTES_MAX};
+use super::store::Hash;
 
 /// A user, an order id, an item or a restock id: short UTF-8 without control characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name<'a>(pub(super) &'a [u8]);
+
+/// A name with its hash, so that no command computes one twice.
+#[derive(Clone, Copy, Debug)]
+pub struct Hashed<'a> {
+    pub(super) name: Name<'a>,
+    pub(super) hash: Hash,
+}
 
 /// What a caller keeps with an order: any UTF-8 up to its limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +39,14 @@ impl<'a> Name<'a> {
             return Err(TextFault::Control);
         }
         Ok(Self(bytes))
+    }
+
+    #[inline]
+    pub fn hashed(self) -> Hashed<'a> {
+        Hashed {
+            name: self,
+            hash: Hash::of(self.0),
+        }
     }
 
     pub fn bytes(self) -> &'a [u8] {

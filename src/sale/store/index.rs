@@ -65,9 +65,9 @@ impl Index {
 
     /// Starts fetching a hash's slot, so that the cache miss overlaps other work.
     #[inline]
-    pub fn warm(&self, hash: Hash) {
+    pub fn prefetch(&self, hash: Hash) {
         if let Some(segment) = self.segment(hash) {
-            std::hint::black_box(segment.slots[segment.home(hash)].value);
+            prefetch_index::prefetch_index(&segment.slots, segment.home(hash));
         }
     }
 
