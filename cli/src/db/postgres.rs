@@ -82,7 +82,8 @@ impl Driver for Postgres {
         Dialect {
             name: "TEXT COLLATE \"C\"",
             text: "TEXT",
-            table_options: "",
+            // Most orders change once. With room beside the row, that touches no index.
+            table_options: " WITH (fillfactor = 50)",
             inline_indexes: false,
             find_schema: "SELECT 'found' WHERE to_regclass('seckill_schema') IS NOT NULL",
             // The lock's number spells "seckill".
@@ -181,7 +182,10 @@ fn tls(root_certificate: Option<&str>) -> Result<MakeRustlsConnect> {
     Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }
 
+/// Numbers the parameters, and hides the sale's name from the planner. For a sale that is newer
+/// than the statistics it would expect no rows, take any index, and read the whole sale for each key.
 fn numbered(sql: &str) -> String {
+    let sql = sql.replace("sale = ?", "sale = (SELECT ?::text)");
     let mut parts = sql.split('?');
     let first = parts.next().unwrap_or_default().to_owned();
     parts

@@ -206,3 +206,39 @@ fn the_database_may_be_named_by_the_environment() {
         .prints("and the database agree");
     run(&["restore", "s"]).exits(0).prints("Restored 0 orders");
 }
+
+/// The statistics then say that the new sale has no rows, which makes any index look free.
+#[test]
+fn postgres_does_not_scan_a_sale_that_is_newer_than_its_statistics() {
+    const ORDERS: usize = 1000;
+    let (database, mut shop) = (
+        Database::new(Engine::Postgres),
+        Shop::with("STOCK.SET 9999"),
+    );
+    shop.sell(0..ORDERS);
+    shop.client.ok("COPY s earlier");
+    shop.run(&["sync", "earlier", "--to", &database.url, "--once"])
+        .exits(0);
+    database.query("ALTER TABLE seckill_orders SET (autovacuum_enabled = off)");
+    database.query("ANALYZE seckill_orders");
+    shop.sync(&database);
+    shop.client
+        .pipeline((0..ORDERS).map(|n| format!("SECKILL.CONFIRM s ORDER o{n}")));
+    shop.sync(&database);
+    shop.client.ok("DEL s");
+    shop.restore(&database).exits(0);
+
+    let sessions = "SELECT 1 FROM pg_stat_activity \
+                    WHERE datname = current_database() AND application_name = 'seckill'";
+    testkit::wait_until("its sessions have reported", || {
+        database.query(sessions).is_empty()
+    });
+    let read = database.query(
+        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'seckill_orders'",
+    );
+    let read: usize = read[0].parse().unwrap();
+    assert!(
+        (ORDERS..30 * ORDERS).contains(&read),
+        "{read} rows were read"
+    );
+}
