@@ -77,7 +77,7 @@ pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<()> {
     loop {
         match fetch(sale, &place)? {
             Page::Diverged { shared, cursor } => {
-                drop(rewind(database, &mut place, shared, cursor)?)
+                rewind(database, &mut place, shared, cursor)?;
             }
             Page::Events { cursor, events } if !events.is_empty() && place.seq < goal => {
                 advance(database, &mut place, &events, cursor)?;

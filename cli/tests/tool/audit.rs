@@ -1,4 +1,4 @@
-use crate::kit::{Database, Engine, Shop};
+use crate::kit::{Database, Engine, Running, Shop, seckill};
 
 on_each_database!(
     a_running_sale_raises_no_false_alarm,
@@ -27,8 +27,7 @@ fn pages_of_items_that_are_read_at_different_moments_raise_no_false_alarm() {
     let mut shop = Shop::with("CREATE LIMIT NONE");
     let items = (0..2500).map(|item| format!("SECKILL.STOCK.SET s 1000000 ITEM i{item}"));
     shop.client.pipeline(items);
-    let mut audit =
-        crate::kit::Running::start(crate::kit::seckill(&shop.server.url()).args(["audit", "s"]));
+    let mut audit = Running::start(seckill(&shop.server.url()).args(["audit", "s"]));
     let mut order = 0;
     testkit::wait_until("the audit has ended", || {
         order += 1;

@@ -1,13 +1,13 @@
 use serde_json::Value;
 use testkit::Server;
 
-use crate::kit::{Running, Shop, seckill};
+use crate::kit::{Ran, Running, Shop, seckill};
 
 fn follow(shop: &Shop) -> Running {
     Running::start(seckill(&shop.server.url()).args(["relay", "s", "stream"]))
 }
 
-fn relay(shop: &Shop) -> crate::kit::Ran {
+fn relay(shop: &Shop) -> Ran {
     shop.run(&["relay", "s", "stream", "--once"]).exits(0)
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::kit::{Database, Engine, Ran, Shop};
+use crate::kit::{Database, Engine, Ran, Running, Shop, seckill};
 
 on_each_database!(
     a_failover_that_loses_orders_ends_in_a_clean_audit,
@@ -135,6 +135,45 @@ fn a_sale_that_is_lost_whole_is_rebuilt(engine: Engine) {
     );
     assert_eq!(shop.ask("BUY ann ITEM 茶杯 1"), "OVER_LIMIT");
     shop.assert_agrees_with(&database);
+}
+
+#[test]
+fn a_restore_that_is_killed_is_finished_by_the_next() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 5000");
+    let empty = shop.client.dump("s");
+    shop.sell(0..1000);
+    let unnamed = |n| {
+        [
+            format!("SECKILL.BUY s x{n}"),
+            format!("SECKILL.CANCEL s USER x{}", n / 2),
+        ]
+    };
+    shop.client.pipeline((0..1000).flat_map(unnamed));
+    shop.sync(&database);
+    let before = standing(&mut shop);
+    for is_total in [false, true] {
+        shop.client.ok("DEL s");
+        if !is_total {
+            shop.client.restore("s", &empty).unwrap();
+        }
+        let placed = |shop: &mut Shop| shop.client.info("seckill", "seckill_orders_placed");
+        let at_first = placed(&mut shop);
+        let arguments = ["restore", "s", "--from", &database.url];
+        let restore = Running::start(seckill(&shop.server.url()).args(arguments));
+        testkit::wait_until("it has put some in", || placed(&mut shop) != at_first);
+        drop(restore);
+        if is_total {
+            let orders = shop.ask("INFO")["orders"].take();
+            assert!(
+                orders.is_null() || orders == 2000,
+                "buyers met {orders} orders"
+            );
+        }
+        shop.restore(&database).exits(0);
+        assert_eq!(standing(&mut shop), before);
+        shop.assert_agrees_with(&database);
+    }
 }
 
 #[test]
