@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::link::Link;
-use crate::model::{Event, Info, Item};
+use crate::model::{Event, Info, Item, Order};
 
 /// The cursor before the first event.
 pub const BEGINNING: &str = "0";
@@ -86,6 +86,13 @@ impl Sale {
             self.link.query(command.arg(name).arg(from).arg(count))?;
         let (info, page) = reply.ok_or_else(|| self.missing())?;
         Ok((parse(&info)?, parse(&page)?))
+    }
+
+    pub fn order(&mut self, id: &str) -> Result<Option<Order>> {
+        let mut command = self.command("SECKILL.ORDERS");
+        command.arg(&["ORDER", id, "FORMAT", "JSON"]);
+        let json: Option<String> = self.link.query(&command)?;
+        Ok(parse::<Vec<_>>(json.as_deref().unwrap_or("[]"))?.pop())
     }
 
     /// Every item; none if there is no sale.

@@ -201,6 +201,12 @@ pub fn foretell(
             vec!["absent".into(); batch.len()]
         };
         for (job, found) in batch.iter().zip(&found) {
+            if let (None, Some(id), "placed") = (&job.user, &job.id, found.as_str()) {
+                // The voided id has bought since the loss. That order will be cancelled.
+                for line in sale.order(id)?.into_iter().flat_map(|order| order.items) {
+                    *available.entry(line.item).or_default() += line.qty;
+                }
+            }
             let is_freed = job.id.is_none()
                 && job.origin == Origin::Database(None)
                 && freed_users.contains(&job.user);

@@ -240,6 +240,20 @@ fn an_id_that_another_user_has_taken_keeps_both_rows() {
 }
 
 #[test]
+fn a_voided_id_that_has_bought_since_gives_its_stock_back() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 1");
+    shop.lose("CANCEL ORDER v\nBUY ann ORDER a", &database);
+    shop.send("BUY bob ORDER v");
+    dry_run(&shop, &database)
+        .exits(0)
+        .prints("Would restore 1 order, 1 voided id");
+    shop.restore(&database).exits(0);
+    assert_eq!(shop.orders(), ["bob|v|cancelled|1", "ann|a|placed|1"]);
+    shop.assert_agrees_with(&database);
+}
+
+#[test]
 fn pausing_after_a_loss_gives_up_no_lost_rule() {
     let database = Database::new(Engine::Sqlite);
     let mut shop = Shop::with("STOCK.SET 3");
@@ -311,6 +325,46 @@ fn any_history_comes_back_after_one_loss_upon_another() {
             assert_eq!(standing(&mut shop).1, items);
             shop.audit(&database).exits(0);
         }
+    }
+}
+
+/// Buyers may have taken the stock or the ids, so not every order can come back.
+#[test]
+fn after_a_loss_with_the_sale_running_on_the_audit_is_clean_unless_an_order_is_listed() {
+    let mut shop = Shop::with("");
+    for seed in 0..15 {
+        let (database, mut random) = (
+            Database::new(Engine::Sqlite),
+            fastrand::Rng::with_seed(seed),
+        );
+        shop.client.ok("DEL s");
+        shop.send("CREATE LIMIT NONE HOLD 1h\nSTOCK.SET 12 ITEM x\nSTOCK.SET 12 ITEM y");
+        act_at_random(&mut shop, &mut random);
+        let earlier = shop.client.dump("s");
+        act_at_random(&mut shop, &mut random);
+        shop.sync(&database);
+        let paid = "SELECT row_no FROM seckill_orders WHERE state IN ('confirmed', 'refunded')";
+        let paid_before = database.query(paid);
+        shop.client.restore("s", &earlier).unwrap();
+        act_at_random(&mut shop, &mut random);
+
+        let (foretold, restored) = (dry_run(&shop, &database), shop.restore(&database));
+        let audit = shop.audit(&database);
+        let story = format!("seed {seed}: {foretold:#?} {restored:#?} {audit:#?}");
+        let events = shop.events();
+        let again = shop.restore(&database);
+        assert_eq!(
+            [foretold.code, audit.code, again.code],
+            [restored.code; 3],
+            "{story}"
+        );
+        assert_ne!(restored.code, Some(2), "{story}");
+        assert_eq!(shop.events(), events, "a repeat changes nothing; {story}");
+        let paid_after = database.query(paid);
+        assert!(
+            paid_before.iter().all(|row| paid_after.contains(row)),
+            "{story}"
+        );
     }
 }
 
