@@ -1,9 +1,10 @@
 # SECKILL_SERVER=/path/to/redis-server picks the server for any target.
 MODULE := $(CURDIR)/target/release/libseckill.so
+TOOL := $(CURDIR)/target/release/seckill
 SERVER := $(or $(SECKILL_SERVER),redis-server)
 PORT ?= 6379
 
-.PHONY: help setup module demo run test test-all lint lint-rust bench bench-all bench-smoke
+.PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke
 .DEFAULT_GOAL := module
 
 help: ## list these targets
@@ -15,9 +16,11 @@ setup:
 module: setup ## build target/release/libseckill.so
 	cargo build --release --locked --package seckill
 
-demo: module ## let a crowd buy from a private server
-	cargo build --release --locked --package seckill-cli --package seckill-demo
-	@SECKILL_MODULE=$(MODULE) target/release/seckill-demo
+tool: setup ## build target/release/seckill
+	cargo build --release --locked --package seckill-cli
+
+demo: module tool ## let a crowd buy from a private server
+	@SECKILL_MODULE=$(MODULE) cargo run --quiet --locked --package seckill-demo -- $(TOOL)
 
 run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 	@mkdir -p .run
@@ -28,7 +31,6 @@ run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 TEST := SECKILL_MODULE=$(MODULE) RUST_TEST_THREADS=6 cargo test --locked --workspace
 
 test: module ## run the tests, on real servers that they start
-	@scripts/need mariadb-server postgresql
 	$(TEST)
 
 test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey 9 too
@@ -37,7 +39,7 @@ test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey
 	  SECKILL_SERVER=$$server $(TEST) --test server --test stories --test faults; \
 	done
 
-lint: lint-rust lint-fuzz lint-examples lint-showdown ## check all the code, in every language
+lint: lint-rust lint-fuzz lint-tool lint-examples lint-showdown ## check all the code, in every language
 
 lint-rust: setup ## check the Rust and the shell scripts
 	@scripts/need shellcheck
@@ -53,7 +55,9 @@ bench: module ## measure a purchase beside DECR, SADD and Lua
 bench-all: module ## measure that with an AOF and a replica too, and memory, growth and expiry
 	@$(BENCH)
 
+# --workspace picks the features that `make test` does, so nothing is compiled twice.
 bench-smoke: module
-	@$(BENCH) --smoke
+	@cargo build --quiet --locked --workspace --bin seckill-bench
+	@SECKILL_MODULE=$(MODULE) target/debug/seckill-bench --smoke
 
 include $(wildcard mk/*.mk)

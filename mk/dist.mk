@@ -3,8 +3,7 @@
 
 PREFIX ?= /usr/local
 
-dist: module ## pack the module, the tool and their notices into dist/, with a checksum
-	cargo build --release --locked --package seckill-cli
+dist: module tool ## pack the module, the tool and their notices into dist/, with a checksum
 	packaging/archive
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.

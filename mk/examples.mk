@@ -1,12 +1,13 @@
 # The examples, the sample shop and the guides. CHROMIUM=/path picks the browser for test-shop.
-.PHONY: shop test-clients test-shop test-guides lint-examples shop-parts examples-tool
+.PHONY: shop test-clients test-shop test-guides lint-examples shop-parts
 
 EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) \
-	SECKILL_TOOL=$(or $(SECKILL_TOOL),$(CURDIR)/target/release/seckill)
+	SECKILL_TOOL=$(or $(SECKILL_TOOL),$(TOOL))
 # --workspace picks the features that `make test` does, so nothing is compiled twice.
 EXAMPLES_TEST := $(EXAMPLES_ENV) cargo test --locked --workspace
 EXAMPLES_TESTS := clients dist migrating monitoring scaling shop
 EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
+EXAMPLES_TOOL := $(if $(SECKILL_TOOL),,tool)
 EXAMPLES_NPM := examples/node_modules/.package-lock.json
 EXAMPLES_VENV := examples/.venv/installed
 # A first build compiles the standard library too, and an example needs no optimising.
@@ -31,7 +32,7 @@ test-shop: shop-parts $(EXAMPLES_NPM) ## drive the shop in headless Chromium; sc
 	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
 	$(EXAMPLES_TEST) --test shop
 
-test-guides: $(EXAMPLES_MODULE) examples-tool ## try the guides to monitoring, migrating and scaling on real servers
+test-guides: $(EXAMPLES_MODULE) $(EXAMPLES_TOOL) ## try the guides to monitoring, migrating and scaling on real servers
 	@scripts/need prometheus prometheus-redis-exporter
 	promtool test rules monitoring/alerts.test.yml
 	$(EXAMPLES_TEST) --test monitoring --test migrating --test scaling
@@ -50,11 +51,8 @@ lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examp
 	shellcheck packaging/archive packaging/install
 	cargo clippy --locked --workspace $(EXAMPLES_TESTS:%=--test %) -- -D warnings
 
-shop-parts: $(EXAMPLES_MODULE) examples-tool
+shop-parts: $(EXAMPLES_MODULE) $(EXAMPLES_TOOL)
 	@scripts/need php-cli php-redis php-sqlite3
-
-examples-tool: setup
-	$(if $(SECKILL_TOOL),,cargo build --release --locked --package seckill-cli)
 
 $(EXAMPLES_NPM): examples/package-lock.json
 	@$(call need_program,npm,npm)

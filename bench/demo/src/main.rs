@@ -105,9 +105,9 @@ fn land_in_sqlite(server: &Server, database: &Path) {
         std::fs::remove_file(database).expect("the last demo's database can be removed");
     }
     let url = format!("sqlite:{}", database.display());
-    let tool = std::env::current_exe()
-        .expect("the demo has a path")
-        .with_file_name("seckill");
+    let tool = std::env::args_os()
+        .nth(1)
+        .expect("the tool's path is given");
     for args in [
         &["sync", "phone", "--to", &url, "--once"][..],
         &["audit", "phone", "--against", &url],
@@ -117,6 +117,6 @@ fn land_in_sqlite(server: &Server, database: &Path) {
             .args(["--url", &server.url()])
             .args(args)
             .status();
-        assert!(status.expect("the tool lies beside the demo").success());
+        assert!(status.expect("the tool starts").success());
     }
 }
