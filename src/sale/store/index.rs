@@ -67,7 +67,7 @@ impl Index {
     #[inline]
     pub fn prefetch(&self, hash: Hash) {
         if let Some(segment) = self.segment(hash) {
-            prefetch_index::prefetch_index(&segment.slots, segment.home(hash));
+            branches::prefetch_read_data::<_, 0>(&segment.slots[segment.home(hash)]);
         }
     }
 
