@@ -27,6 +27,9 @@ const PERMISSIVE: [&str; 11] = [
 /// A crate published without its licence file, and the crate of the same repository that has it.
 const SHARED_NOTICES: [(&str, &str); 1] = [("redis-module-common", "redis-module")];
 
+/// A crate whose manifest gives a file in place of a licence's name, and what that file grants.
+const UNNAMED_LICENCES: [(&str, &str); 1] = [("webpki v0.22.4", "ISC AND BSD-3-Clause")];
+
 const PREFACE: &str = "\
 libseckill.so and the seckill tool contain the crates below, each listed above its notices.
 They also contain Rust's standard library, copyright The Rust Project Contributors, under the
@@ -49,7 +52,8 @@ fn main() -> Result<()> {
         if !(linked.iter()).any(|line| line.split(" (").next() == Some(&name)) {
             continue;
         }
-        let licence = field(package, "license");
+        let unnamed = UNNAMED_LICENCES.iter().find(|entry| entry.0 == name);
+        let licence = unnamed.map_or(field(package, "license"), |entry| entry.1);
         ensure!(
             is_permissive(licence),
             "{name} is licensed '{licence}', which is not on the list in packaging/notices.rs"
