@@ -31,6 +31,7 @@ run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 TEST := SECKILL_MODULE=$(MODULE) RUST_TEST_THREADS=6 cargo test --locked --workspace
 
 test: module ## run the tests, on real servers that they start
+	@scripts/need libfaketime
 	$(TEST)
 
 test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey 9 too

@@ -7,7 +7,7 @@ use redis_module::raw;
 
 use super::context::{Context, Str};
 use super::key::ServerKey;
-use super::{OK, info, shielded, timer};
+use super::{OK, info, shielded, strays, timer};
 
 const SERVER_EVENTS: [u64; 4] = [
     raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
@@ -50,14 +50,17 @@ pub fn subscribe(context: Context, is_valkey: bool) -> Result<(), String> {
 unsafe extern "C" fn on_server_event(
     ctx: *mut raw::RedisModuleCtx,
     event: raw::RedisModuleEvent,
-    _subevent: u64,
+    subevent: u64,
     data: *mut c_void,
 ) {
     // SAFETY: the context outlasts this call.
     let context = unsafe { Context::new(ctx) };
     shielded(|| match event.id {
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
-            MAY_BE_REPLICA.store(true, Ordering::Relaxed)
+            MAY_BE_REPLICA.store(true, Ordering::Relaxed);
+            if subevent == raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER {
+                strays::doubt_all_hints();
+            }
         }
         raw::REDISMODULE_EVENT_SWAPDB => {
             // SAFETY: this is the data that the event comes with.

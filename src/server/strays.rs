@@ -1,8 +1,12 @@
-//! Finding a sale that `RENAME` or `MOVE` has taken elsewhere, on Valkey.
+//! Scanning for sales that have holds and no hint.
 //!
-//! Redis names the new place in a keyspace event. On Valkey 9, a module that so much as subscribes
-//! to those leaves every client that runs `MOVE` or `COPY ... DB` in the wrong database. So there a
-//! sale with holds that leaves its name is a stray until it is freed or a scan has found it.
+//! When `RENAME` or `MOVE` takes a sale elsewhere, Redis names the new place in a keyspace event.
+//! On Valkey 9, a module that so much as subscribes to those leaves every client that runs `MOVE` or
+//! `COPY ... DB` in the wrong database. So there a sale with holds that leaves its name is a stray
+//! until it is freed or a scan has found it.
+//!
+//! A replica can lose hints unawares: it hides a key whose TTL only seems to have run out, and Redis
+//! 7.0 names the wrong database during a `swapdb` load. So a promotion starts a full scan.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
@@ -13,12 +17,14 @@ use redis_module::raw;
 
 use super::context::{Context, Str};
 use super::key::{Mode, ServerKey};
-use super::{data_type, lock, timer};
+use super::{data_type, info, lock, timer};
 use crate::commands::Key;
 
 static STRAYS: AtomicUsize = AtomicUsize::new(0);
 /// Whether a pass over all databases has yet to begin.
 static IS_PASS_OWED: AtomicBool = AtomicBool::new(false);
+/// Whether to scan on though no stray is known.
+static IS_IN_DOUBT: AtomicBool = AtomicBool::new(false);
 static PASS: Mutex<Option<Pass>> = Mutex::new(None);
 
 /// Kept in a sale for as long as nobody knows where it is.
@@ -41,6 +47,15 @@ impl Drop for Stray {
 /// For when a stray may have got behind the scan.
 pub fn scan_again() {
     IS_PASS_OWED.store(true, Ordering::Relaxed);
+}
+
+pub fn doubt_all_hints() {
+    IS_IN_DOUBT.store(true, Ordering::Relaxed);
+    scan_again();
+}
+
+pub fn are_known() -> bool {
+    STRAYS.load(Ordering::Relaxed) > 0
 }
 
 struct Pass {
@@ -69,12 +84,16 @@ impl Drop for Pass {
 /// Scans a few keys. False when there is nothing to look for.
 pub fn search_on(context: Context) -> bool {
     let pass = lock(&PASS).take();
-    if STRAYS.load(Ordering::Relaxed) == 0 {
+    let has_sales = info::SALES.load(Ordering::Relaxed) > 0;
+    if !are_known() && !IS_IN_DOUBT.fetch_and(has_sales, Ordering::Relaxed) {
         return false;
     }
     let pass =
         pass.or_else(|| Pass::over(0).filter(|_| IS_PASS_OWED.swap(false, Ordering::Relaxed)));
-    let Some(pass) = pass else { return false };
+    let Some(pass) = pass else {
+        IS_IN_DOUBT.store(false, Ordering::Relaxed);
+        return false;
+    };
     if !context.select(pass.db) {
         return true;
     }
@@ -118,8 +137,8 @@ fn claim(context: Context, name: Str) {
     let mut key = ServerKey::new(context, name, Mode::Peek);
     if key.open().is_ok()
         && let Some(stored) = key.stored()
-        && stored.stray.take().is_some()
     {
+        stored.stray = None;
         timer::remind(context.db(), name.bytes(), stored.sale.next_deadline());
     }
 }

@@ -75,6 +75,13 @@ struct Armed {
     next: Next,
 }
 
+impl Armed {
+    /// Only a step of the wall clock makes a timer this early.
+    fn is_early(&self) -> bool {
+        matches!(self.next, Next::AfterMs(ms) if self.since.elapsed() < Duration::from_millis(ms) / 2)
+    }
+}
+
 pub fn start(context: Context) {
     arm(context, IDLE);
 }
@@ -85,15 +92,12 @@ fn arm(context: Context, next: Next) {
         Next::AtOnce(_) => -1,
         Next::AfterMs(period_ms) => period_ms.cast_signed(),
     };
+    let since = Instant::now();
     // SAFETY: the context is alive, and `tick` takes no data.
     let id = unsafe {
         api!(RedisModule_CreateTimer)(context.raw(), period_ms, Some(tick), ptr::null_mut())
     };
-    *lock(&ARMED) = Some(Armed {
-        id,
-        since: Instant::now(),
-        next,
-    });
+    *lock(&ARMED) = Some(Armed { id, since, next });
 }
 
 /// Called from the server's cron, which follows a monotonic clock.
@@ -102,6 +106,8 @@ pub fn restart_if_stuck(context: Context) {
     if let Some(Armed { id, .. }) = stuck {
         // SAFETY: the timer is ours and has not fired, or `tick` would have taken it.
         unsafe { api!(RedisModule_StopTimer)(context.raw(), id, ptr::null_mut()) };
+    }
+    if lock(&ARMED).is_none() {
         arm(context, SOON);
     }
 }
@@ -109,12 +115,17 @@ pub fn restart_if_stuck(context: Context) {
 unsafe extern "C" fn tick(ctx: *mut raw::RedisModuleCtx, _data: *mut c_void) {
     // SAFETY: the context outlasts this call.
     let context = unsafe { Context::new(ctx) };
-    let began = match lock(&ARMED).take() {
-        Some(Armed {
-            next: Next::AtOnce(began),
-            ..
-        }) => began,
-        _ => Instant::now(),
+    let Some(armed) = lock(&ARMED).take() else {
+        return;
+    };
+    // The server runs timers until none is due by the time that it read before the first. After a
+    // step backwards every new one is, and it would serve nobody. So the cron sets the next.
+    if armed.is_early() {
+        return;
+    }
+    let began = match armed.next {
+        Next::AtOnce(began) => began,
+        Next::AfterMs(_) => Instant::now(),
     };
     arm(context, shielded(|| work(context, began)).unwrap_or(IDLE));
 }
@@ -127,7 +138,8 @@ fn work(context: Context, began: Instant) -> Next {
     let next = sweep_due(context, began);
     while strays::search_on(context) {
         if began.elapsed() >= SLICE {
-            return SOON;
+            // A search that is only a precaution must not slow a server that has just taken over.
+            return if strays::are_known() { SOON } else { next };
         }
     }
     next

@@ -43,6 +43,8 @@ pub struct Server {
     port: Port,
     dir: TempDir,
     sentinel: bool,
+    /// Variables for the next launch.
+    pub env: Vec<(&'static str, String)>,
 }
 
 impl Server {
@@ -99,6 +101,7 @@ impl Server {
             port,
             dir,
             sentinel: false,
+            env: Vec::new(),
         }
     }
 
@@ -126,6 +129,7 @@ impl Server {
         let process = Command::new(&binary)
             .arg(self.dir().join("server.conf"))
             .args(self.sentinel.then_some("--sentinel"))
+            .envs(self.env.clone())
             .stdin(Stdio::null())
             .stderr(log.try_clone().expect("the log is shared"))
             .stdout(log)

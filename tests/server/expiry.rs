@@ -4,14 +4,7 @@ use std::time::Duration;
 
 use testkit::{Client, Server, now_ms, wait_until};
 
-use crate::sample::{all_ok, held};
-
-#[track_caller]
-fn await_expiry(client: &mut Client, key: &str) {
-    wait_until("the timer has returned the stock", || {
-        held(client, key) == 0
-    });
-}
+use crate::sample::{all_ok, await_expiry, held};
 
 /// Runs `lines` in one transaction after a hold is placed at `s`, so the timer cannot come between.
 fn hold_then(client: &mut Client, lines: &[&str]) {
@@ -234,6 +227,20 @@ fn never_on_a_replica_until_it_is_promoted() {
         client.ok("REPLICAOF NO ONE");
         await_expiry(&mut client, "s");
     }
+}
+
+/// Redis 7.0 says that every key of such a sync is in database 0.
+#[test]
+fn on_a_promoted_replica_that_loaded_into_spare_databases() {
+    let primary = Server::start();
+    let mut client = primary.client();
+    client.ok("SELECT 3");
+    hold_then(&mut client, &["CLIENT PAUSE 600000 WRITE"]);
+    let replica = primary.replica(&["repl-diskless-load swapdb"]);
+    let mut client = replica.client();
+    client.ok("REPLICAOF NO ONE");
+    client.ok("SELECT 3");
+    await_expiry(&mut client, "s");
 }
 
 #[test]

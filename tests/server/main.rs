@@ -2,6 +2,7 @@
 //! other features. The rules themselves are told in `tests/stories`.
 
 mod acl;
+mod clock;
 mod crowd;
 mod damage;
 mod expiry;

@@ -110,3 +110,10 @@ pub const EVERY_COMMAND: [&str; 16] = [
 
 /// How many of [`EVERY_COMMAND`], from the start, write.
 pub const WRITES: usize = 10;
+
+#[track_caller]
+pub fn await_expiry(client: &mut Client, key: &str) {
+    wait_until("the timer has returned the stock", || {
+        held(client, key) == 0
+    });
+}
