@@ -91,6 +91,64 @@ fn consumers_are_told_of_a_loss() {
     );
 }
 
+/// Redis restarts from a snapshot, and takes the stream and its cursor back with the sale.
+#[test]
+fn consumers_are_told_once_of_each_loss_that_takes_the_stream_back_too() {
+    for copies in [1, 3] {
+        let mut shop = Shop::on(Server::with(&["appendonly no"]));
+        shop.send("STOCK.SET 5");
+        let mut copies: Vec<_> = (0..copies).map(|_| follow(&shop)).collect();
+        let mut expected = vec!["1 rules", "2 item"];
+        let mut expect = |shop: &mut Shop, expected: &[&str]| {
+            copies[0].until("the stream is as expected", || entries(shop) == expected);
+        };
+        for _ in 0..2 {
+            expect(&mut shop, &expected);
+            shop.client.ok("SAVE");
+            shop.send("BUY ann");
+            expect(&mut shop, &[&expected[..], &["3 placed"]].concat());
+            shop.crash();
+            expected.push("2 diverged");
+        }
+        expect(&mut shop, &expected);
+        shop.send("BUY bob");
+        expected.push("3 placed");
+        expect(&mut shop, &expected);
+        // Each copy is back after its longest pause.
+        std::thread::sleep(std::time::Duration::from_millis(1200));
+        assert_eq!(entries(&mut shop), expected);
+    }
+}
+
+#[test]
+fn a_stream_that_goes_back_further_than_the_sale_catches_up_before_the_warning() {
+    let mut shop = Shop::on(Server::with(&["appendonly no"]));
+    shop.send("STOCK.SET 5\nBUY ann");
+    shop.client.ok("SAVE");
+    shop.send("BUY bob");
+    let mut relay = follow(&shop);
+    relay.until("it has caught up", || entries(&mut shop).len() == 4);
+    shop.crash();
+    shop.send("CANCEL ORDER v");
+    relay.until("it has caught up", || entries(&mut shop).len() == 5);
+    assert_eq!(
+        entries(&mut shop),
+        ["1 rules", "2 item", "3 placed", "3 diverged", "4 voided"]
+    );
+    relay.until_it_says("DIVERGED");
+}
+
+#[test]
+fn deleting_both_keys_starts_a_running_relay_over() {
+    let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
+    let mut relay = follow(&shop);
+    for _ in 0..2 {
+        relay.until("it has caught up", || entries(&mut shop).len() >= 3);
+        assert_eq!(entries(&mut shop), ["1 rules", "2 item", "3 placed"]);
+        shop.client.ok("DEL stream stream:seckill-cursors{stream}");
+    }
+}
+
 #[test]
 fn two_sales_may_share_a_stream() {
     let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
