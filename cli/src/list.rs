@@ -1,11 +1,12 @@
 //! `seckill list`.
 
 use anyhow::Result;
+use redis::{RedisError, RedisResult};
 
 use crate::link::Link;
 use crate::model::Info;
 use crate::sale::parse;
-use crate::terminal::{printable, say, table, tell};
+use crate::terminal::{count, printable, say, table, tell};
 
 const HEADINGS: [&str; 8] = [
     "SALE",
@@ -22,10 +23,18 @@ pub fn run(link: &mut Link) -> Result<()> {
     // A server without the module has no sales either, and deserves another message.
     link.expect_module()?;
     let mut rows = vec![HEADINGS.map(String::from)];
+    let mut forbidden = 0;
     for key in link.scan("seckill-s")? {
-        // It may have gone since the scan.
-        let Some(json) = info(link, &key)? else {
-            continue;
+        let json = match info(link, &key) {
+            Ok(Some(json)) => json,
+            // It has gone since the scan.
+            Ok(None) => continue,
+            // SCAN also names the keys outside a login's patterns.
+            Err(error) if is_forbidden_key(&error) => {
+                forbidden += 1;
+                continue;
+            }
+            Err(error) => return Err(link.explain(&error)),
         };
         let info: Info = parse(&json)?;
         rows.push([
@@ -39,15 +48,27 @@ pub fn run(link: &mut Link) -> Result<()> {
             info.orders.to_string(),
         ]);
     }
-    if rows.len() == 1 {
+    if forbidden > 0 {
+        tell(&format!(
+            "seckill: note: not listing {} that this login may not read",
+            count(forbidden, "sale")
+        ));
+    } else if rows.len() == 1 {
         tell("There are no sales. SECKILL.STOCK.SET or `seckill load` makes one.");
+    }
+    if rows.len() == 1 {
         return Ok(());
     }
     Ok(table(&rows, 2).iter().try_for_each(|line| say!("{line}"))?)
 }
 
-fn info(link: &mut Link, key: &[u8]) -> Result<Option<String>> {
-    link.query(
+/// As against a forbidden command, which has the same code.
+fn is_forbidden_key(error: &RedisError) -> bool {
+    error.code() == Some("NOPERM") && error.detail().is_some_and(|why| why.contains("to access"))
+}
+
+fn info(link: &mut Link, key: &[u8]) -> RedisResult<Option<String>> {
+    link.try_query(
         redis::cmd("SECKILL.INFO")
             .arg(key)
             .arg("FORMAT")

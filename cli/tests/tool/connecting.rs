@@ -62,6 +62,25 @@ fn a_login_with_a_password_and_its_own_keys_is_enough() {
 }
 
 #[test]
+fn list_passes_over_the_sales_that_a_login_may_not_read() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("ACL SETUSER tool on >secret ~sale:* +@all -@admin -@dangerous");
+    let url = format!("redis://tool:secret@127.0.0.1:{}", server.port());
+    let list = || run(&url, &["list"]);
+    client.ok("SECKILL.STOCK.SET other 1");
+    list().exits(0).never_shows("There are no sales");
+    client.ok("SECKILL.STOCK.SET sale:1 1");
+    list()
+        .exits(0)
+        .prints("sale:1")
+        .tells("not listing 1 sale that this login may not read")
+        .never_shows("other");
+    client.ok("ACL SETUSER tool -seckill.info");
+    list().fails("forbids this");
+}
+
+#[test]
 fn a_unix_socket_works() {
     let server = Server::with(&["unixsocket redis.sock"]);
     server.client().ok("SECKILL.STOCK.SET s 1");
