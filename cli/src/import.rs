@@ -1,7 +1,6 @@
 //! `seckill import`: orders that were won elsewhere, from a CSV file.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -9,7 +8,7 @@ use crate::Verdict;
 use crate::model::{Line, State, item_label};
 use crate::restore::orders::{self, Job, NO_STOCK, Origin, Outcome};
 use crate::sale::Sale;
-use crate::sheet::{self, Column, Fault, Row, Sheet};
+use crate::sheet::{self, Column, Fault, Row, Sheet, Source};
 use crate::terminal::{count, say, tell};
 
 const COLUMNS: [Column; 7] = [
@@ -24,8 +23,8 @@ const COLUMNS: [Column; 7] = [
 const QTY_MAX: i64 = 1_000_000_000;
 const LINES_MAX: usize = 100;
 
-pub fn run(sale: &mut Sale, path: &Path, encoding: &str) -> Result<Verdict> {
-    let mut sheet = Sheet::read(path, encoding, &COLUMNS)?;
+pub fn run(sale: &mut Sale, source: &Source) -> Result<Verdict> {
+    let mut sheet = Sheet::read(source, &COLUMNS)?;
     sale.info()?;
     let mut reader = Reader {
         available: sale
@@ -37,7 +36,7 @@ pub fn run(sale: &mut Sale, path: &Path, encoding: &str) -> Result<Verdict> {
         ..Reader::default()
     };
     sheet.each_row(|row| reader.admit(row));
-    sheet.check(path)?;
+    sheet.check()?;
     let Reader {
         mut jobs,
         available,
@@ -57,7 +56,7 @@ pub fn run(sale: &mut Sale, path: &Path, encoding: &str) -> Result<Verdict> {
             sheet.blame(row, Fault(column, format!("{}: {reason}", job.label())));
         }
     }
-    sheet.check(path)?;
+    sheet.check()?;
     if passed_over > 0 {
         tell(&format!(
             "seckill: note: passing over {} of unnamed orders that have ended",

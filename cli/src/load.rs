@@ -1,13 +1,12 @@
 //! `seckill load`: a sale's items from a CSV file.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::model::{Gate, Item, Rules};
 use crate::sale::Sale;
-use crate::sheet::{self, Column, Fault, Row, Sheet};
+use crate::sheet::{self, Column, Fault, Row, Sheet, Source};
 use crate::terminal::{count, progress, say};
 
 const COLUMNS: [Column; 5] = [
@@ -39,8 +38,8 @@ struct Outlook {
     total: i64,
 }
 
-pub fn run(sale: &mut Sale, path: &Path, encoding: &str) -> Result<()> {
-    let mut sheet = Sheet::read(path, encoding, &COLUMNS)?;
+pub fn run(sale: &mut Sale, source: &Source) -> Result<()> {
+    let mut sheet = Sheet::read(source, &COLUMNS)?;
     let mut outlook = Outlook::of(sale)?;
     let mut entries = Vec::new();
     sheet.each_row(|row| outlook.admit(row).map(|entry| entries.push(entry)));
@@ -60,7 +59,7 @@ pub fn run(sale: &mut Sale, path: &Path, encoding: &str) -> Result<()> {
             ),
         );
     }
-    sheet.check(path)?;
+    sheet.check()?;
 
     let bar = progress("loading", entries.len() as i64);
     for batch in entries.chunks(SCRIPT_ITEMS) {

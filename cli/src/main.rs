@@ -17,11 +17,10 @@ mod sync;
 mod terminal;
 mod watch;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 
 use link::Link;
@@ -119,11 +118,8 @@ enum Command {
 struct CsvFile {
     /// The sale
     key: String,
-    /// The file, or - for standard input
-    file: PathBuf,
-    /// The file's encoding, such as gbk, unless it starts with a byte order mark
-    #[arg(long, default_value = "utf-8")]
-    encoding: String,
+    #[command(flatten)]
+    source: sheet::Source,
 }
 
 /// How a command that ran to its end found things.
@@ -154,7 +150,10 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { url, command }: Arguments) -> Result<Verdict> {
-    let open = |key| Link::connect(&url).map(|link| Sale { link, key });
+    let open = |key: String| {
+        refuse_url("KEY", &key)?;
+        Link::connect(&url).map(|link| Sale { link, key })
+    };
     match command {
         Command::Sync { key, to, once } => sync::run(&mut open(key)?, &to, once)?,
         Command::Audit { key, against, wait } => {
@@ -167,22 +166,27 @@ fn run(Arguments { url, command }: Arguments) -> Result<Verdict> {
         Command::Restore { key, from, dry_run } => {
             return restore::run(&mut open(key)?, &from, dry_run);
         }
-        Command::Relay { key, stream, once } => relay::run(&mut open(key)?, &stream, once)?,
-        Command::Load(CsvFile {
-            key,
-            file,
-            encoding,
-        }) => load::run(&mut open(key)?, &file, &encoding)?,
-        Command::Import(CsvFile {
-            key,
-            file,
-            encoding,
-        }) => return import::run(&mut open(key)?, &file, &encoding),
+        Command::Relay { key, stream, once } => {
+            refuse_url("STREAM", &stream)?;
+            relay::run(&mut open(key)?, &stream, once)?;
+        }
+        Command::Load(CsvFile { key, source }) => load::run(&mut open(key)?, &source)?,
+        Command::Import(CsvFile { key, source }) => return import::run(&mut open(key)?, &source),
         Command::Export { key, format, bom } => export::run(&mut open(key)?, format, bom)?,
         Command::List => list::run(&mut Link::connect(&url)?)?,
         Command::Watch { key } => watch::run(&mut open(key)?)?,
     }
     Ok(Verdict::Good)
+}
+
+/// As a key's name, its password would be printed, and stored for any client to see.
+fn refuse_url(argument: &str, key: &str) -> Result<()> {
+    ensure!(
+        !key.contains("://"),
+        "{argument} takes the name of a Redis key, but got a URL. Name Redis with --url; \
+         a stream is on the same Redis as its sale"
+    );
+    Ok(())
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -178,6 +178,24 @@ fn a_misplaced_or_malformed_url_keeps_its_secret() {
 }
 
 #[test]
+fn a_url_is_no_key_and_no_stream() {
+    let mut shop = Shop::with("STOCK.SET 1");
+    let url = format!("redis://u:hunter2@127.0.0.1:{}", shop.server.port());
+    let file = shop.server.dir().join("items.csv");
+    std::fs::write(&file, "item,total\ntea,5").unwrap();
+    for (arguments, name) in [
+        (&["relay", "s", &url, "--once"][..], "STREAM"),
+        (&["relay", &url, "stream", "--once"], "KEY"),
+        (&["load", &url, file.to_str().unwrap()], "KEY"),
+    ] {
+        shop.run(arguments)
+            .fails(&format!("{name} takes the name of a Redis key"))
+            .never_shows("hunter2");
+    }
+    assert_eq!(shop.client.ok("DBSIZE"), 1);
+}
+
+#[test]
 fn a_key_too_long_for_sql_is_refused_at_once() {
     let (mut shop, database, key) = (
         Shop::with(""),

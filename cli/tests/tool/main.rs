@@ -32,6 +32,7 @@ mod export;
 mod import;
 mod kit;
 mod load;
+mod misreads;
 mod relay;
 mod restore;
 mod schema;
