@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::Verdict;
 use crate::model::{Line, State, item_label};
+use crate::restore::Forecast;
 use crate::restore::orders::{self, Job, NO_STOCK, Origin, Outcome};
 use crate::sale::Sale;
 use crate::sheet::{self, Column, Fault, Row, Sheet, Source};
@@ -44,7 +45,7 @@ pub fn run(sale: &mut Sale, source: &Source) -> Result<Verdict> {
         ..
     } = reader;
     jobs.sort_by_key(Job::turn);
-    for (job, outcome) in jobs.iter().zip(orders::foretell(sale, &jobs, available)?) {
+    for (job, outcome) in jobs.iter().zip(Forecast::new(available).put(sale, &jobs)?) {
         if let (Outcome::Refused(reason), Origin::File(row)) = (outcome, job.origin) {
             let column = if reason == NO_STOCK {
                 "qty"

@@ -177,7 +177,7 @@ pub struct Event {
     pub json: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Rules { version: i64, rules: Rules },
     Item { version: i64, change: ItemChange },

@@ -1,13 +1,14 @@
 //! Compares the database's rows with the log.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Report;
 use super::replay::Replay;
-use crate::db::{Database, OrderRow, Place};
+use crate::db::{Change, Database, OrderRow, Place};
 use crate::model::{Line, Order, State, order_label, same_lines};
 use crate::restore::LostSettings;
 use crate::terminal::progress;
@@ -20,13 +21,27 @@ pub fn compare(
 ) -> Result<()> {
     let mut has_row = vec![false; replay.orders.len()];
     let bar = progress("reading the database", replay.orders.len() as i64);
+    let newest_unnamed = LazyCell::new(|| {
+        let unnamed = replay.orders.iter().filter(|order| order.id.is_none());
+        HashMap::<_, _>::from_iter(unnamed.map(|order| (&order.user, order.number)))
+    });
+    // No command reaches an unnamed order once its user has a newer one, so it stays expired.
+    let has_ended_for_good = |row: &OrderRow, order: &Order| {
+        matches!(row.state, State::Cancelled | State::Refunded)
+            && (order.state, &order.id) == (State::Expired, &None)
+            && newest_unnamed[&order.user] != order.number
+    };
     database.each_order(false, |row| {
         bar.inc(1);
         match order_of(&row, replay) {
             Some(index) if std::mem::replace(&mut has_row[index], true) => {
                 report.add(&format!("{}: in the database twice", row.label()))
             }
-            Some(index) => compare_order(&row, &replay.orders[index], place, report),
+            Some(index) => {
+                let order = &replay.orders[index];
+                let agree = states_agree(row.state, order.state) || has_ended_for_good(&row, order);
+                compare_order(&row, order, agree, place, report)
+            }
             None => {
                 explain_absence(&row, replay).map_or(Ok(()), |difference| report.add(&difference))
             }
@@ -66,9 +81,15 @@ fn order_of(row: &OrderRow, replay: &Replay) -> Option<usize> {
     is_same.then_some(index)
 }
 
-fn compare_order(row: &OrderRow, order: &Order, place: &Place, report: &mut Report) -> Result<()> {
+fn compare_order(
+    row: &OrderRow,
+    order: &Order,
+    states_agree: bool,
+    place: &Place,
+    report: &mut Report,
+) -> Result<()> {
     let label = order_label(&order.user, order.id.as_deref());
-    if !states_agree(row.state, order.state) {
+    if !states_agree {
         report.add(&format!(
             "{label}: {} in the database, but {} in Redis",
             row.state, order.state
@@ -90,7 +111,10 @@ fn compare_order(row: &OrderRow, order: &Order, place: &Place, report: &mut Repo
         });
         report.compare(&label, "the database", &logged, &stored)?;
     }
-    let is_same = (&row.user, row.qty, &row.data) == (&order.user, order.qty, &order.data);
+    // It also keeps its first data, whatever its id was sent with again.
+    let is_resent = place.divergences > 0 && row.id.is_some() && row.placed_at != order.placed_at;
+    let data = if is_resent { &row.data } else { &order.data };
+    let is_same = (&row.user, row.qty, &row.data) == (&order.user, order.qty, data);
     if is_same && same_lines(&row.items, &order.items) {
         return Ok(());
     }
@@ -99,7 +123,7 @@ fn compare_order(row: &OrderRow, order: &Order, place: &Place, report: &mut Repo
         items.sort();
         json!({"user_id": user, "qty": qty, "items": items, "data": data})
     };
-    let logged = fields(&order.user, order.qty, &order.items, &order.data);
+    let logged = fields(&order.user, order.qty, &order.items, data);
     report.compare(
         &label,
         "the database",
@@ -165,17 +189,23 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
 fn compare_settings(database: &mut Database, replay: &Replay, report: &mut Report) -> Result<()> {
     let changes = database.changes()?;
     let known = changes.iter().filter(|change| !change.forgotten);
-    let stored: HashSet<_> = known
-        .map(|change| (change.event.seq, change.event.at))
+    let mut logged: BTreeMap<_, _> = (replay.changes.iter())
+        .map(|event| ((event.seq, event.at), &event.body))
         .collect();
-    for event in replay
-        .changes
-        .iter()
-        .filter(|event| !stored.contains(&(event.seq, event.at)))
-    {
+    for Change { row_no, event, .. } in known {
+        let fault = match logged.remove(&(event.seq, event.at)) {
+            Some(body) if *body == event.body => continue,
+            Some(_) => "differs from",
+            None => "is not",
+        };
         report.add(&format!(
-            "event {}: this change of stock or rules is not in the database",
+            "row_no {row_no} of seckill_changes {fault} event {} of the log",
             event.seq
+        ))?;
+    }
+    for (seq, _) in logged.keys() {
+        report.add(&format!(
+            "event {seq}: this change of stock or rules is not in the database"
         ))?;
     }
     for subject in LostSettings::among(&changes).subjects() {

@@ -19,6 +19,20 @@ use crate::terminal::{count, progress, say};
 use replay::Replay;
 
 pub fn run(sale: &mut Sale, against: Option<&str>, wait: Duration) -> Result<Verdict> {
+    if let Some(url) = against
+        && sale.try_info()?.is_none()
+        && Database::open(url, &sale.key, Access::Read)?
+            .place()?
+            .is_some()
+    {
+        say!(
+            "the sale {:?}: in the database, but not in Redis. Run `seckill restore`; \
+             making it anew would sell its stock again",
+            sale.key
+        )?;
+        say!("1 difference between Redis and the database.")?;
+        return Ok(Verdict::NeedsAttention);
+    }
     let readings = read_counters(sale)?;
     let database = against
         .map(|url| Database::open(url, &sale.key, Access::Read))

@@ -35,6 +35,7 @@ pub enum Search {
 
 /// A `rules` or `item` event.
 pub struct Change {
+    pub row_no: i64,
     pub event: Event,
     pub forgotten: bool,
 }
@@ -227,6 +228,15 @@ impl Database {
         })
     }
 
+    /// Ends the overdue holds that Redis lacks, for which no event will come.
+    pub fn expire_forgotten(&mut self, now: i64) -> Result<()> {
+        self.execute(&format!(
+            "UPDATE seckill_orders SET state = 'expired' \
+             WHERE sale = ? AND redis_state IS NULL AND state = 'placed' AND expires_at <= {now}"
+        ))
+        .map(drop)
+    }
+
     /// Visits the orders, oldest first.
     pub fn each_order(
         &mut self,
@@ -275,12 +285,15 @@ impl Database {
 
     /// Every change of rules or stock that was ever copied, oldest first.
     pub fn changes(&mut self) -> Result<Vec<Change>> {
-        let records =
-            self.query("SELECT event, seq FROM seckill_changes WHERE sale = ? ORDER BY row_no")?;
+        let records = self.query(
+            "SELECT row_no, event, seq FROM seckill_changes WHERE sale = ? ORDER BY row_no",
+        )?;
         let read = |mut cells: Cells| {
-            let event =
-                Event::parse(&cells.text()?).context("a row of seckill_changes is damaged")?;
+            let row_no = cells.int()?;
+            let event = Event::parse(&cells.text()?)
+                .with_context(|| format!("row_no {row_no} of seckill_changes is damaged"))?;
             Ok(Change {
+                row_no,
                 event,
                 forgotten: cells.maybe_int()?.is_none(),
             })

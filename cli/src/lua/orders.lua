@@ -69,7 +69,8 @@ local function look(job)
   elseif order.imported == 1 and order.expires_at ~= cjson.null and order.expires_at <= brief_end then
     return 'wait'
   end
-  return is_live(job.state) and is_same(job, order) and order.state or 'taken'
+  -- The database has a row of its own for this live order, however alike the two are.
+  return job.from_file and is_live(job.state) and is_same(job, order) and order.state or 'taken'
 end
 
 local function settle(command, job, ...)
@@ -81,19 +82,66 @@ local function import(job, ...)
   return reply.status == 'ALL_HELD' and reply.retry_at <= brief_end and 'wait' or reply.status
 end
 
--- IMPORT cannot name an unnamed order, and a CONFIRM LATE that fails cancels it, so ask first.
-local function confirm_late(job)
-  local answer = call('CHECK', job.purchase).status
-  if answer == 'PAUSED' or answer == 'DUPLICATE' then
-    return answer
+local items, items_read = {}, 0
+
+local function rules_of(name)
+  while not items[name] do
+    local page = call('ITEMS', { 'OFFSET', items_read }, 'COUNT', 1000)
+    assert(#page > 0, 'an order names an item that the sale lacks')
+    for _, item in ipairs(page) do
+      items[item.item] = item
+    end
+    items_read = items_read + #page
   end
+  return items[name]
+end
+
+-- Gives the CONFIG arguments that lift each pause and limit in the order's way, and that put it back.
+local function obstacles(job)
+  local gates, found = { { scope = {}, rules = call('INFO', {}) } }, {}
+  for _, line in ipairs(job.lines) do
+    if line.item ~= cjson.null then
+      gates[#gates + 1] = { scope = { 'ITEM', line.item }, rules = rules_of(line.item) }
+    end
+  end
+  for _, gate in ipairs(gates) do
+    local lift, back = { unpack(gate.scope) }, { unpack(gate.scope) }
+    local function add(rule, lifted, value)
+      lift[#lift + 1], back[#back + 1] = rule, rule
+      lift[#lift + 1], back[#back + 1] = lifted, value
+    end
+    if gate.rules.paused == 1 then
+      add('PAUSED', 'NO', 'YES')
+    end
+    if gate.rules.limit ~= cjson.null then
+      add('LIMIT', 'NONE', string.format('%d', gate.rules.limit))
+    end
+    if #lift > #gate.scope then
+      found[#found + 1] = { lift = lift, back = back }
+    end
+  end
+  return found
+end
+
+-- IMPORT cannot name an unnamed order. CONFIRM LATE can, but cancels it unless a BUY would win.
+-- So the stock is checked first, and the rules that IMPORT skips are lifted where no buyer sees it.
+local function confirm_late(job)
   for _, line in ipairs(job.lines) do
     local item = line.item == cjson.null and {} or { 'ITEM', line.item }
     if tonumber(redis.call('SECKILL.STOCK.GET', sale, unpack(item))) < line.qty then
-      return 'NOT_ENOUGH'
+      return brief_end >= now and 'wait' or 'NOT_ENOUGH'
     end
   end
-  return settle('CONFIRM', job, 'LATE')
+  local lifted = call('CHECK', job.purchase).status == 'OK' and {} or obstacles(job)
+  for _, obstacle in ipairs(lifted) do
+    redis.call('SECKILL.CONFIG', sale, unpack(obstacle.lift))
+  end
+  local answer = redis.pcall('SECKILL.CONFIRM', sale, 'USER', job.user, 'LATE')
+  -- The sale's limit comes last, since an item cannot be given one above it.
+  for index = #lifted, 1, -1 do
+    redis.call('SECKILL.CONFIG', sale, unpack(lifted[index].back))
+  end
+  return type(answer) == 'table' and error(answer) or answer
 end
 
 local function advance(job, state)

@@ -3,6 +3,8 @@
 //! It syncs first, so that it acts on what is still missing, and again afterwards, so that the
 //! marks are cleared. That is what makes it safe to repeat, or to kill.
 
+mod forecast;
+mod history;
 pub mod orders;
 mod settings;
 
@@ -15,10 +17,11 @@ use crate::link::key_beside;
 use crate::model::State;
 use crate::sale::Sale;
 use crate::sync::Mode;
-use crate::terminal::{count, say};
+use crate::terminal::{count, say, tell};
 use crate::{Verdict, sync};
+pub use forecast::Forecast;
 pub use orders::BRIEF_HOLD_MAX_MS;
-use orders::{Job, Outcome};
+use orders::{Job, Origin, Outcome};
 pub use settings::LostSettings;
 
 /// How long a half-built sale outlives a restore that was killed.
@@ -31,7 +34,8 @@ struct Plan {
 
 struct Results {
     outcomes: Vec<Outcome>,
-    failed_items: Vec<String>,
+    /// For each setting, why it did not go back in.
+    refusals: Vec<Option<String>>,
 }
 
 pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
@@ -51,21 +55,61 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
         database = open()?;
         database.snapshot()?;
     }
-    let plan = Plan::read(sale, &mut database)?;
+    let mut plan = Plan::read(sale, &mut database)?;
     database.roll_back()?;
 
-    let results = if dry_run {
+    let mut results = if dry_run {
         plan.foretell(sale)?
     } else if sale.try_info()?.is_some() {
         plan.carry_out(sale, |_| Ok(()))?
     } else {
         plan.rebuild(sale)?
     };
-    let verdict = plan.report(&results, dry_run)?;
     if !dry_run {
         sync::copy(sale, url, open()?, Mode::ForRestore)?;
+        let left = left_over(sale, &mut open()?)?;
+        plan.refuse(left, &mut results);
     }
-    Ok(verdict)
+    plan.report(&results, dry_run)
+}
+
+/// Ends the overdue holds that did not go back in, and gives the live orders that are still marked.
+fn left_over(sale: &mut Sale, database: &mut Database) -> Result<Vec<Job>> {
+    let (now, mut jobs) = (orders::server_time(sale)?, Vec::new());
+    let place = database.lock()?;
+    database.expire_forgotten(now)?;
+    database.commit(&place)?;
+    database.each_order(true, |row| {
+        jobs.extend(row.state.is_live().then(|| Job::of_row(row)));
+        Ok(())
+    })?;
+    Ok(jobs)
+}
+
+/// An order that comes back only to end must not take the id of a live one, nor follow the unnamed
+/// order that is to be confirmed: only a user's newest can be.
+fn give_way_to_live_orders(jobs: &mut Vec<Job>) {
+    let name = |job: &Job| {
+        (
+            job.id.clone(),
+            job.user.clone().filter(|_| job.id.is_none()),
+        )
+    };
+    let is_in_redis = |job: &Job| {
+        matches!(
+            job.origin,
+            Origin::Database {
+                number: Some(_),
+                ..
+            }
+        )
+    };
+    let claimed: HashSet<_> = jobs
+        .iter()
+        .filter(|job| job.state.is_live() && (job.id.is_some() || is_in_redis(job)))
+        .map(name)
+        .collect();
+    jobs.retain(|job| job.state.is_live() || is_in_redis(job) || !claimed.contains(&name(job)));
 }
 
 impl Plan {
@@ -83,6 +127,7 @@ impl Plan {
             Ok(())
         })?;
         jobs.iter_mut().for_each(|job| job.age(now));
+        give_way_to_live_orders(&mut jobs);
         // An id that has an order's row comes back as that order.
         let named: HashSet<_> = jobs.iter().filter_map(|job| job.id.clone()).collect();
         let voided = database
@@ -97,20 +142,21 @@ impl Plan {
         })
     }
 
+    /// A total that was lowered may fit only once the orders that had ended have done so again.
+    fn before_and_after_settings(&self) -> (&[Job], &[Job]) {
+        let endings = self.jobs.partition_point(|job| job.turn() == 0);
+        self.jobs.split_at(endings)
+    }
+
     fn foretell(&self, sale: &mut Sale) -> Result<Results> {
         let items = sale.items()?.into_iter();
-        let mut available: HashMap<_, _> = items
-            .map(|item| (item.item, item.stock.available))
-            .collect();
-        for item in &self.settings.items {
-            let added =
-                item.wanted().total - item.present.as_ref().map_or(0, |present| present.total);
-            *available.entry(item.wanted().item.clone()).or_default() += added;
-        }
-        Ok(Results {
-            outcomes: orders::foretell(sale, &self.jobs, available)?,
-            failed_items: Vec::new(),
-        })
+        let available = items.map(|item| (item.item, item.stock.available));
+        let mut forecast = Forecast::new(available.collect());
+        let (endings, others) = self.before_and_after_settings();
+        let mut outcomes = forecast.put(sale, endings)?;
+        let refusals = self.settings.foretell(&mut forecast.available);
+        outcomes.extend(forecast.put(sale, others)?);
+        Ok(Results { outcomes, refusals })
     }
 
     fn carry_out(
@@ -118,17 +164,11 @@ impl Plan {
         sale: &mut Sale,
         after_batch: fn(&mut Sale) -> Result<()>,
     ) -> Result<Results> {
-        // A total that was lowered may fit only once the orders that had ended have done so again.
-        let (endings, others) = self
-            .jobs
-            .split_at(self.jobs.partition_point(|job| job.turn() == 0));
+        let (endings, others) = self.before_and_after_settings();
         let mut outcomes = orders::put(sale, endings, after_batch)?;
-        let failed_items = self.settings.put_back(sale)?;
+        let refusals = self.settings.put_back(sale)?;
         outcomes.extend(orders::put(sale, others, after_batch)?);
-        Ok(Results {
-            outcomes,
-            failed_items,
-        })
+        Ok(Results { outcomes, refusals })
     }
 
     /// Builds the sale under another key and renames it, so that buyers never meet its stock
@@ -167,14 +207,40 @@ impl Plan {
         Ok(results)
     }
 
-    fn report(&self, results: &Results, dry_run: bool) -> Result<Verdict> {
-        let subjects = self.settings.subjects();
-        if dry_run {
-            subjects
-                .iter()
-                .try_for_each(|subject| say!("would restore {subject}"))?;
+    /// Whatever Redis answered, an order that is still marked has not been restored.
+    fn refuse(&mut self, left: Vec<Job>, results: &mut Results) {
+        let places: HashMap<_, _> = (self.jobs.iter().zip(0..))
+            .filter_map(|(job, at)| Some((job.row_no()?, at)))
+            .collect();
+        for job in left {
+            let refusal = Outcome::Refused("Redis still lacks it. Run this again".into());
+            match job.row_no().and_then(|row_no| places.get(&row_no)) {
+                Some(&at) if matches!(results.outcomes[at], Outcome::Refused(_)) => {}
+                Some(&at) => results.outcomes[at] = refusal,
+                None => {
+                    self.jobs.push(job);
+                    results.outcomes.push(refusal);
+                }
+            }
         }
-        let (mut orders, mut ids, mut refused) = (0, 0, results.failed_items.len());
+    }
+
+    fn report(&self, results: &Results, dry_run: bool) -> Result<Verdict> {
+        for note in &self.settings.notes {
+            tell(&format!("seckill: note: {note}"));
+        }
+        let (mut orders, mut ids, mut settings, mut refused) = (0, 0, 0, 0);
+        for (subject, refusal) in self.settings.subjects().iter().zip(&results.refusals) {
+            if let Some(reason) = refusal {
+                refused += 1;
+                say!("cannot restore {subject}: {reason}")?;
+            } else {
+                settings += 1;
+                if dry_run {
+                    say!("would restore {subject}")?;
+                }
+            }
+        }
         for (job, outcome) in self.jobs.iter().zip(&results.outcomes) {
             match outcome {
                 Outcome::Unchanged => {}
@@ -194,16 +260,12 @@ impl Plan {
                 }
             }
         }
-        results
-            .failed_items
-            .iter()
-            .try_for_each(|failure| say!("{failure}"))?;
         say!(
             "{} {}, {} and {} of stock or rules.{}",
             if dry_run { "Would restore" } else { "Restored" },
             count(orders, "order"),
             count(ids, "voided id"),
-            count(subjects.len() - results.failed_items.len(), "setting"),
+            count(settings, "setting"),
             if refused > 0 {
                 format!(" {refused} cannot be restored.")
             } else {

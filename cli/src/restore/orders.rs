@@ -1,6 +1,5 @@
-//! Puts orders into a sale, for `restore` and `import`, or foretells how that would go.
+//! Puts orders into a sale, for `restore` and `import`.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,7 +33,9 @@ pub struct Job {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     /// A row of the database, and the order's number if Redis still has it.
-    Database(Option<i64>),
+    Database { row_no: i64, number: Option<i64> },
+    /// A row of the voided ids.
+    Voided,
     /// A row of a file.
     File(usize),
 }
@@ -51,7 +52,10 @@ pub const NO_STOCK: &str = "no stock is left for it";
 impl Job {
     pub fn of_row(row: OrderRow) -> Self {
         Self {
-            origin: Origin::Database(row.redis.state.and(row.redis.number)),
+            origin: Origin::Database {
+                row_no: row.row_no,
+                number: row.redis.state.and(row.redis.number),
+            },
             user: Some(row.user),
             id: row.id,
             lines: row.items,
@@ -69,7 +73,14 @@ impl Job {
             state: State::Cancelled,
             deadline: None,
             data: None,
-            origin: Origin::Database(None),
+            origin: Origin::Voided,
+        }
+    }
+
+    pub fn row_no(&self) -> Option<i64> {
+        match self.origin {
+            Origin::Database { row_no, .. } => Some(row_no),
+            Origin::Voided | Origin::File(_) => None,
         }
     }
 
@@ -93,7 +104,13 @@ impl Job {
         match (self.state, self.origin) {
             (State::Placed, _) => 3,
             (State::Confirmed, _) => 2,
-            (_, Origin::Database(Some(_))) => 0,
+            (
+                _,
+                Origin::Database {
+                    number: Some(_), ..
+                }
+                | Origin::Voided,
+            ) => 0,
             _ => 1,
         }
     }
@@ -121,7 +138,7 @@ impl Job {
             "lines": self.lines,
             "state": self.state,
             "deadline": self.deadline.map(|deadline| deadline.to_string()),
-            "number": if let Origin::Database(number) = self.origin { number } else { None },
+            "number": if let Origin::Database { number, .. } = self.origin { number } else { None },
             "from_file": matches!(self.origin, Origin::File(_)),
             "purchase": purchase,
         });
@@ -132,18 +149,21 @@ impl Job {
         job.to_string()
     }
 
-    fn outcome(&self, word: &str) -> Outcome {
+    pub(super) fn outcome(&self, word: &str) -> Outcome {
         let is_from_file = matches!(self.origin, Origin::File(_));
         Outcome::Refused(match word {
             "OK" => return Outcome::Changed,
             "same" => return Outcome::Unchanged,
             "taken" if !self.state.is_live() && !is_from_file => return Outcome::Unchanged,
-            "taken" if self.id.is_some() => "in Redis its id belongs to another user or has other items".into(),
-            "taken" | "DUPLICATE" => "its user has another order in Redis that stands in its way".into(),
+            "taken" if self.id.is_some() => {
+                "in Redis its id belongs to another user or has other items".into()
+            }
+            "taken" | "DUPLICATE" => {
+                "its user has another order in Redis that stands in its way".into()
+            }
             "SOLD_OUT" | "NOT_ENOUGH" | "ALL_HELD" => NO_STOCK.into(),
             "NO_ITEM" => "the sale lacks one of its items".into(),
             "ORDER_CANCELLED" => "it is paid for, but Redis has cancelled it".into(),
-            "PAUSED" => "an expired unnamed order cannot be confirmed during a pause; run this again after it".into(),
             other => format!("Redis answered {other}"),
         })
     }
@@ -185,70 +205,17 @@ pub fn put(
     Ok(outcomes)
 }
 
-/// What [`put`] would give if nobody bought meanwhile. It changes nothing.
-pub fn foretell(
-    sale: &mut Sale,
-    jobs: &[Job],
-    mut available: HashMap<Option<String>, i64>,
-) -> Result<Vec<Outcome>> {
-    let bar = progress("checking orders", jobs.len() as i64);
-    let exists = sale.try_info()?.is_some();
-    let (mut outcomes, mut freed_users) = (Vec::new(), std::collections::HashSet::new());
+/// Gives the state in which Redis has each job's order, or `absent`, or `taken`.
+pub fn look(sale: &mut Sale, jobs: &[Job]) -> Result<Vec<String>> {
+    if sale.try_info()?.is_none() {
+        return Ok(vec!["absent".into(); jobs.len()]);
+    }
+    let (bar, mut found) = (progress("checking orders", jobs.len() as i64), Vec::new());
     for batch in jobs.chunks(SCRIPT_ORDERS) {
-        let found = if exists {
-            Script::default().call(sale, "look", batch)?.1
-        } else {
-            vec!["absent".into(); batch.len()]
-        };
-        for (job, found) in batch.iter().zip(&found) {
-            if let (None, Some(id), "placed") = (&job.user, &job.id, found.as_str()) {
-                // The voided id has bought since the loss. That order will be cancelled.
-                for line in sale.order(id)?.into_iter().flat_map(|order| order.items) {
-                    *available.entry(line.item).or_default() += line.qty;
-                }
-            }
-            let is_freed = job.id.is_none()
-                && job.origin == Origin::Database(None)
-                && freed_users.contains(&job.user);
-            let word = foretell_one(job, if is_freed { "absent" } else { found }, &mut available);
-            if word == "OK" && job.id.is_none() && job.turn() == 0 {
-                freed_users.insert(&job.user);
-            }
-            outcomes.push(job.outcome(word));
-        }
-        bar.set_position(outcomes.len() as u64);
+        found.extend(Script::default().call(sale, "look", batch)?.1);
+        bar.set_position(found.len() as u64);
     }
-    Ok(outcomes)
-}
-
-fn foretell_one(
-    job: &Job,
-    found: &str,
-    available: &mut HashMap<Option<String>, i64>,
-) -> &'static str {
-    use State::{Cancelled, Confirmed, Expired, Placed, Refunded};
-    let present = (found != "absent").then(|| State::parse(found));
-    let is_short = job.lines.iter().any(|line| {
-        available
-            .get(&line.item)
-            .is_none_or(|&left| left < line.qty)
-    });
-    let taken = match (present, job.state) {
-        _ if found == "taken" => return "taken",
-        (Some(Cancelled), Confirmed) => return "ORDER_CANCELLED",
-        (None, Placed | Confirmed) | (Some(Expired), Confirmed) if is_short => return "NOT_ENOUGH",
-        (None, Placed | Confirmed) | (Some(Expired), Confirmed) => 1,
-        (None, _) if is_short && job.id.is_none() => return "same",
-        (None, _) | (Some(Placed), Confirmed) | (Some(Expired), Cancelled | Refunded) => 0,
-        (Some(Placed), Cancelled | Refunded) | (Some(Confirmed), Refunded) => -1,
-        _ => return "same",
-    };
-    for line in &job.lines {
-        available
-            .entry(line.item.clone())
-            .and_modify(|left| *left -= taken * line.qty);
-    }
-    "OK"
+    Ok(found)
 }
 
 #[derive(Default)]

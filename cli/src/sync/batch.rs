@@ -1,16 +1,22 @@
-//! Turns events into rows, and knows a forgotten order when it comes back.
+//! Turns events into rows.
 
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use crate::db::{Cell, Database, InRedis, OrderRow, Place, Search};
-use crate::model::{Body, Event, Order, State, same_lines};
-use crate::restore::BRIEF_HOLD_MAX_MS;
+use super::returning::{Forgotten, is_back_only_to_end, is_repeat};
+use crate::db::{Database, InRedis, OrderRow, Place, Search};
+use crate::model::{Body, Event, Order, State};
+use crate::sale::Sale;
 
 /// Writes the events' rows and moves `place.seq`, inside the caller's transaction.
-pub fn store(database: &mut Database, place: &mut Place, events: &[Event]) -> Result<()> {
-    let mut batch = Batch::load(database, place, events)?;
+pub fn store(
+    sale: &mut Sale,
+    database: &mut Database,
+    place: &mut Place,
+    events: &[Event],
+) -> Result<()> {
+    let mut batch = Batch::load(sale, database, place, events)?;
     let (mut voided_ids, mut changes) = (Vec::new(), Vec::new());
     for event in events {
         match &event.body {
@@ -34,32 +40,22 @@ pub fn store(database: &mut Database, place: &mut Place, events: &[Event]) -> Re
     database.put_changes(&changes)
 }
 
-/// An order's id or, for want of one, its user.
-#[derive(PartialEq, Eq, Hash)]
-enum Name {
-    Id(String),
-    User(String),
-}
-
-impl Name {
-    fn of(user: &str, id: Option<&str>) -> Self {
-        id.map_or_else(|| Self::User(user.into()), |id| Self::Id(id.into()))
-    }
-}
-
 #[derive(Default)]
 struct Batch {
     order_rows: i64,
     changed: BTreeMap<i64, OrderRow>,
     row_no_by_number: HashMap<i64, i64>,
-    /// Rows that Redis has forgotten and that these events may bring back, oldest first.
-    forgotten: HashMap<Name, Vec<OrderRow>>,
+    forgotten: Forgotten,
 }
 
 impl Batch {
-    fn load(database: &mut Database, place: &Place, events: &[Event]) -> Result<Self> {
-        let (mut numbers, mut ids, mut users) =
-            (Vec::new(), Vec::<Cell>::new(), Vec::<Cell>::new());
+    fn load(
+        sale: &mut Sale,
+        database: &mut Database,
+        place: &Place,
+        events: &[Event],
+    ) -> Result<Self> {
+        let mut numbers = Vec::new();
         let mut first_new = i64::MAX;
         for event in events {
             match &event.body {
@@ -67,14 +63,6 @@ impl Batch {
                 Body::Moved { order, .. } if order.number < first_new => {
                     numbers.push(order.number.into())
                 }
-                _ => {}
-            }
-            match &event.body {
-                _ if place.divergences == 0 => {}
-                Body::Placed(Order { id: Some(id), .. }) | Body::Voided(id) => {
-                    ids.push(id.as_str().into())
-                }
-                Body::Placed(order) => users.push(order.user.as_str().into()),
                 _ => {}
             }
         }
@@ -85,15 +73,8 @@ impl Batch {
         for row in database.find(Search::KnownByNumber, numbers)? {
             batch.keep(row);
         }
-        let mut forgotten = database.find(Search::ForgottenById, ids)?;
-        forgotten.extend(database.find(Search::ForgottenUnnamedByUser, users)?);
-        forgotten.sort_by_key(|row| row.row_no);
-        for row in forgotten {
-            batch
-                .forgotten
-                .entry(Name::of(&row.user, row.id.as_deref()))
-                .or_default()
-                .push(row);
+        if place.divergences > 0 {
+            batch.forgotten = Forgotten::load(sale, database, events)?;
         }
         Ok(batch)
     }
@@ -106,7 +87,7 @@ impl Batch {
     }
 
     fn place(&mut self, order: &Order, seq: i64) {
-        let mut row = self.take_forgotten(order).unwrap_or_else(|| {
+        let mut row = self.forgotten.take(order).unwrap_or_else(|| {
             self.order_rows += 1;
             OrderRow::new(self.order_rows, order)
         });
@@ -115,7 +96,8 @@ impl Batch {
             row.state = order.state;
             row.expires_at = order.expires_at;
         }
-        row.data.clone_from(&order.data);
+        // As with any resend, the first data stays.
+        row.data = row.data.or_else(|| order.data.clone());
         row.redis = InRedis {
             number: Some(order.number),
             placed_at: Some(order.placed_at),
@@ -137,11 +119,7 @@ impl Batch {
 
     /// To Redis, a forgotten order whose id is voided is a cancelled one.
     fn void(&mut self, id: &str, seq: i64) {
-        for mut row in self
-            .forgotten
-            .remove(&Name::Id(id.into()))
-            .unwrap_or_default()
-        {
+        for mut row in self.forgotten.take_with_id(id) {
             row.redis = InRedis {
                 placed_seq: seq,
                 ..InRedis::default()
@@ -149,24 +127,6 @@ impl Batch {
             record(&mut row, State::Cancelled, seq);
             self.keep(row);
         }
-    }
-
-    fn take_forgotten(&mut self, order: &Order) -> Option<OrderRow> {
-        if self.forgotten.is_empty() {
-            return None;
-        }
-        let rows = self
-            .forgotten
-            .get_mut(&Name::of(&order.user, order.id.as_deref()))?;
-        let alike = |row: &OrderRow| row.user == order.user && same_lines(&row.items, &order.items);
-        let repeat = rows
-            .iter()
-            .position(|row| alike(row) && is_repeat(row, order));
-        let at = repeat.or_else(|| {
-            rows.iter()
-                .position(|row| alike(row) && stands_for(row, order))
-        })?;
-        Some(rows.remove(at))
     }
 }
 
@@ -182,30 +142,4 @@ fn record(row: &mut OrderRow, state: State, seq: i64) {
         State::Confirmed => row.redis.confirmed_seq = Some(seq),
         _ => {}
     }
-}
-
-/// The very event that was read before: `DIVERGED` may name a point before the true fork.
-fn is_repeat(row: &OrderRow, order: &Order) -> bool {
-    (row.redis.number, row.redis.placed_at) == (Some(order.number), Some(order.placed_at))
-}
-
-/// How `restore` puts back an order that has ended.
-fn is_back_only_to_end(order: &Order) -> bool {
-    order.imported == 1
-        && order
-            .expires_at
-            .is_some_and(|deadline| deadline - order.placed_at <= BRIEF_HOLD_MAX_MS)
-}
-
-/// Whether a new order is a forgotten one with the same user and lines, resent or restored.
-///
-/// An id settles it. Without one: a user has one live unnamed order at most, so while the forgotten
-/// order lives this is that order, and after its end this is a second purchase.
-fn stands_for(row: &OrderRow, order: &Order) -> bool {
-    let is_live = row.state.is_live()
-        && (order.imported == 1 || order.placed_at >= row.placed_at)
-        && row
-            .expires_at
-            .is_none_or(|deadline| deadline > order.placed_at);
-    order.id.is_some() || is_live || is_back_only_to_end(order)
 }

@@ -5,6 +5,7 @@
 //! kill, a rival, or a commit whose outcome is unknown costs at most one batch done again.
 
 mod batch;
+mod returning;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -80,7 +81,7 @@ pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<()> {
                 rewind(database, &mut place, shared, cursor)?;
             }
             Page::Events { cursor, events } if !events.is_empty() && place.seq < goal => {
-                advance(database, &mut place, &events, cursor)?;
+                advance(sale, database, &mut place, &events, cursor)?;
             }
             _ => return Ok(()),
         }
@@ -123,7 +124,7 @@ impl Copier<'_> {
                 return database.roll_back().map(|()| Step::More);
             }
             Page::Events { cursor, events } => {
-                advance(database, &mut self.place, &events, cursor)?;
+                advance(self.sale, database, &mut self.place, &events, cursor)?;
                 database.commit(&self.place)?;
                 self.copied += events.len();
                 let is_done = match self.mode {
@@ -174,13 +175,14 @@ fn fetch(sale: &mut Sale, place: &Place) -> Result<Page> {
 }
 
 fn advance(
+    sale: &mut Sale,
     database: &mut Database,
     place: &mut Place,
     events: &[Event],
     cursor: String,
 ) -> Result<()> {
     place.cursor = cursor;
-    batch::store(database, place, events)
+    batch::store(sale, database, place, events)
 }
 
 fn rewind(

@@ -111,3 +111,33 @@ fn a_loss_that_sync_has_not_met_yet_is_found() {
         .prints("user \"ann\": placed in the database, but not in Redis");
     assert_eq!(database.forgotten(), [""; 0], "an audit writes nothing");
 }
+
+#[test]
+fn a_sale_that_only_the_database_has_is_a_difference() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
+    shop.sync(&database);
+    shop.client.ok("DEL s");
+    shop.audit(&database)
+        .exits(1)
+        .prints("Run `seckill restore`")
+        .never_shows("STOCK.SET");
+}
+
+#[test]
+fn an_edited_change_is_found_and_can_be_repaired() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 5\nBUY ann");
+    shop.sync(&database);
+    database
+        .query(r#"UPDATE seckill_changes SET event = replace(event, '"total":5', '"total":500')"#);
+    shop.audit(&database)
+        .exits(1)
+        .prints("row_no 2 of seckill_changes differs from event 2 of the log");
+    database.query("UPDATE seckill_sales SET event_cursor = '0'");
+    shop.sync(&database);
+    shop.audit(&database).exits(0);
+    shop.client.ok("DEL s");
+    shop.restore(&database).exits(0);
+    assert_eq!(shop.ask("INFO")["total"], 5);
+}

@@ -9,12 +9,12 @@ on_each_database!(
     a_sale_that_is_lost_whole_is_rebuilt,
 );
 
-fn dry_run(shop: &Shop, database: &Database) -> Ran {
+pub fn dry_run(shop: &Shop, database: &Database) -> Ran {
     shop.run(&["restore", "s", "--from", &database.url, "--dry-run"])
 }
 
 /// All that `INFO` and `ITEMS` say, but for the two counts that depend on the way there.
-fn standing(shop: &mut Shop) -> (Value, Value) {
+pub fn standing(shop: &mut Shop) -> (Value, Value) {
     let mut info = shop.ask("INFO");
     info["version"].take();
     info["events"].take();
@@ -216,11 +216,6 @@ fn a_payment_that_redis_forgot_outlasts_the_hold() {
     shop.let_expire("bob");
     shop.lose("CONFIRM ORDER a LATE\nCONFIRM USER bob LATE", &database);
     shop.send("CONFIG PAUSED YES");
-    shop.restore(&database)
-        .exits(1)
-        .prints("cannot be confirmed during a pause");
-    assert_eq!(shop.orders(), ["ann|a|confirmed|1", "bob|NULL|expired|1"]);
-    shop.send("CONFIG PAUSED NO");
     shop.restore(&database).exits(0);
     assert_eq!(shop.ask("INFO")["sold"], 2);
     shop.assert_agrees_with(&database);
@@ -291,101 +286,4 @@ fn a_restock_that_was_made_up_for_is_not_added_again() {
     shop.send("STOCK.ADD 4");
     shop.restore(&database).exits(0);
     assert_eq!(shop.ask("STOCK.GET"), "7");
-}
-
-#[test]
-fn any_history_comes_back_after_one_loss_upon_another() {
-    let mut shop = Shop::with("");
-    for seed in 0..10 {
-        let (database, mut random) = (
-            Database::new(Engine::Sqlite),
-            fastrand::Rng::with_seed(seed),
-        );
-        shop.client.ok("DEL s");
-        shop.send("CREATE LIMIT NONE HOLD 1h\nSTOCK.SET 9 ITEM x\nSTOCK.SET 9 ITEM y");
-        for round in 0..4 {
-            act_at_random(&mut shop, &mut random);
-            let earlier = shop.client.dump("s");
-            act_at_random(&mut shop, &mut random);
-            shop.sync(&database);
-            let (_, items) = standing(&mut shop);
-            if round == 2 {
-                shop.client.ok("DEL s");
-            } else {
-                shop.client.restore("s", &earlier).unwrap();
-            }
-            println!("seed {seed}, round {round}");
-            let foretold = dry_run(&shop, &database).exits(0);
-            let summary = foretold
-                .lines()
-                .last()
-                .unwrap()
-                .replace("Would restore", "Restored");
-            shop.restore(&database).exits(0).prints(&summary);
-            assert_eq!(standing(&mut shop).1, items);
-            shop.audit(&database).exits(0);
-        }
-    }
-}
-
-/// Buyers may have taken the stock or the ids, so not every order can come back.
-#[test]
-fn after_a_loss_with_the_sale_running_on_the_audit_is_clean_unless_an_order_is_listed() {
-    let mut shop = Shop::with("");
-    for seed in 0..15 {
-        let (database, mut random) = (
-            Database::new(Engine::Sqlite),
-            fastrand::Rng::with_seed(seed),
-        );
-        shop.client.ok("DEL s");
-        shop.send("CREATE LIMIT NONE HOLD 1h\nSTOCK.SET 12 ITEM x\nSTOCK.SET 12 ITEM y");
-        act_at_random(&mut shop, &mut random);
-        let earlier = shop.client.dump("s");
-        act_at_random(&mut shop, &mut random);
-        shop.sync(&database);
-        let paid = "SELECT row_no FROM seckill_orders WHERE state IN ('confirmed', 'refunded')";
-        let paid_before = database.query(paid);
-        shop.client.restore("s", &earlier).unwrap();
-        act_at_random(&mut shop, &mut random);
-
-        let (foretold, restored) = (dry_run(&shop, &database), shop.restore(&database));
-        let audit = shop.audit(&database);
-        let story = format!("seed {seed}: {foretold:#?} {restored:#?} {audit:#?}");
-        let events = shop.events();
-        let again = shop.restore(&database);
-        assert_eq!(
-            [foretold.code, audit.code, again.code],
-            [restored.code; 3],
-            "{story}"
-        );
-        assert_ne!(restored.code, Some(2), "{story}");
-        assert_eq!(shop.events(), events, "a repeat changes nothing; {story}");
-        let paid_after = database.query(paid);
-        assert!(
-            paid_before.iter().all(|row| paid_after.contains(row)),
-            "{story}"
-        );
-    }
-}
-
-/// Refusals are part of the history.
-fn act_at_random(shop: &mut Shop, random: &mut fastrand::Rng) {
-    for _ in 0..25 {
-        let (user, id) = (random.u8(..3), random.u8(..12));
-        let (item, qty) = (random.choice(["x", "y"]).unwrap(), random.u8(1..3));
-        let (name, address) = match random.bool() {
-            true => (format!("ORDER {user}-{id}"), format!("ORDER {user}-{id}")),
-            false => (String::new(), format!("USER u{user}")),
-        };
-        shop.ask(&match random.u8(..12) {
-            0..5 => format!("BUY u{user} {name} ITEM {item} {qty}"),
-            5..7 => format!("CONFIRM {address}"),
-            7..9 => format!("CANCEL {address}"),
-            9..11 => format!("REFUND {address}"),
-            _ => format!(
-                "STOCK.ADD {} ITEM {item} ID r{id}",
-                random.choice([-2, 3]).unwrap()
-            ),
-        });
-    }
 }

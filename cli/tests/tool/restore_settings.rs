@@ -1,0 +1,132 @@
+//! Lost totals and rules, and the changes made after the loss.
+
+use crate::kit::{Database, Engine, Shop};
+
+/// A sale of 100 that has lost the first lines and then been sent the second.
+fn after_losing(lost: &str, later: &str) -> (Shop, Database) {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 100 ITEM tv");
+    shop.lose(lost, &database);
+    shop.send(later);
+    (shop, database)
+}
+
+#[test]
+fn a_lost_total_and_a_later_change_never_add_up_to_too_much() {
+    let (cut, truck) = ("STOCK.ADD -90 ITEM tv ID w", "STOCK.ADD 5 ITEM tv ID w");
+    for (lost, later, total, is_noted) in [
+        (cut, "CONFIG ITEM tv PAUSED YES", 10, false),
+        (cut, "STOCK.ADD 1 ITEM tv ID other", 11, false),
+        (cut, "STOCK.ADD 1 ITEM tv", 11, true),
+        (cut, "STOCK.ADD -1 ITEM tv", 9, true),
+        (cut, cut, 10, false),
+        (cut, "STOCK.SET 10 ITEM tv", 10, false),
+        (cut, "STOCK.SET 5 ITEM tv", 5, true),
+        (cut, "STOCK.SET 20 ITEM tv", 10, true),
+        (cut, "STOCK.ADD -90 ITEM tv ID other", 0, true),
+        (truck, truck, 105, false),
+        (truck, "STOCK.ADD 4 ITEM tv ID other", 109, false),
+        (truck, "STOCK.ADD 4 ITEM tv", 104, true),
+    ] {
+        println!("{lost}, then {later}");
+        let (mut shop, database) = after_losing(lost, later);
+        let restored = shop.restore(&database).exits(0);
+        assert_eq!(restored.stderr.contains("lost a total of"), is_noted);
+        shop.send(lost);
+        assert_eq!(shop.ask("INFO")["total"], total);
+        shop.audit(&database).exits(0);
+
+        shop.send("STOCK.SET 50 ITEM tv");
+        shop.restore(&database).exits(0).never_shows("lost a total");
+        shop.client.ok("DEL s");
+        shop.restore(&database).exits(0);
+        assert_eq!(shop.ask("INFO")["total"], 50);
+    }
+}
+
+#[test]
+fn a_second_loss_before_the_restore_gives_up_nothing() {
+    let (mut shop, database) = after_losing("STOCK.SET 10 ITEM tv LIMIT 1\nCONFIG LIMIT 2", "");
+    shop.lose("CONFIG ITEM tv PAUSED YES\nCONFIG REBUY NO", &database);
+    shop.restore(&database).exits(0);
+    let (sale, item) = (shop.ask("INFO"), shop.ask("ITEMS")[0].take());
+    assert_eq!(
+        [&item["total"], &item["limit"], &item["paused"]],
+        [10, 1, 1]
+    );
+    assert_eq!([&sale["limit"], &sale["rebuy"]], [2, 0]);
+}
+
+#[test]
+fn start_up_code_that_makes_the_sale_anew_does_not_undo_a_cut() {
+    for total in [10, 0] {
+        let (mut shop, database) = after_losing(&format!("STOCK.SET {total} ITEM tv"), "");
+        shop.client.ok("DEL s");
+        shop.send("STOCK.SET 100 ITEM tv NX");
+        shop.restore(&database).exits(0).tells("lost a total of");
+        assert_eq!(shop.ask("INFO")["total"], total);
+    }
+}
+
+#[test]
+fn a_cursor_set_back_keeps_a_lost_total() {
+    for deleted in [0, 2, 3] {
+        let database = Database::new(Engine::Sqlite);
+        let mut shop = Shop::with("STOCK.SET 200\nSTOCK.ADD -100");
+        shop.lose("STOCK.SET 10", &database);
+        shop.sync(&database);
+        database.query(&format!(
+            "DELETE FROM seckill_changes WHERE row_no = {deleted}"
+        ));
+        database.query("UPDATE seckill_sales SET event_cursor = '0'");
+        shop.sync(&database);
+        shop.audit(&database).exits(1).prints("forgot a change");
+        shop.restore(&database).exits(0).never_shows("note");
+        assert_eq!(shop.ask("STOCK.GET"), "10");
+        shop.audit(&database).exits(0);
+    }
+}
+
+#[test]
+fn a_lost_total_that_does_not_fit_is_listed_until_it_does() {
+    for first in [10, 3] {
+        let database = Database::new(Engine::Sqlite);
+        let mut shop = Shop::with(&format!("STOCK.SET {first}"));
+        shop.lose("STOCK.SET 1", &database);
+        shop.send("BUY a\nBUY b\nBUY c");
+        for next in ["CANCEL USER a", "STOCK.ADD 1"] {
+            let dry_run = shop.run(&["restore", "s", "--from", &database.url, "--dry-run"]);
+            for ran in [dry_run, shop.restore(&database), shop.restore(&database)] {
+                ran.exits(1)
+                    .prints("cannot restore the unnamed item: more than its total of 1");
+            }
+            assert_eq!(shop.ask("STOCK.GET"), "0");
+            shop.audit(&database).exits(1);
+            shop.send(next);
+        }
+        shop.restore(&database).exits(0);
+        assert_eq!(shop.ask("INFO")["total"], 2);
+        shop.assert_agrees_with(&database);
+    }
+}
+
+#[test]
+fn a_restore_never_lifts_the_pause_of_an_item() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 100 ITEM tv PAUSED YES");
+    shop.lose("STOCK.SET 50 ITEM tv PAUSED NO", &database);
+    shop.send("CONFIG ITEM tv PAUSED YES");
+    shop.restore(&database).exits(0);
+    assert_eq!(shop.ask("BUY ann ITEM tv 1"), "PAUSED");
+    assert_eq!(shop.ask("STOCK.GET"), "50");
+    shop.audit(&database).exits(0);
+}
+
+#[test]
+fn a_new_database_finds_nothing_lost_in_a_restored_sale() {
+    let (mut shop, database) = after_losing("STOCK.ADD -90 ITEM tv ID w", "");
+    shop.restore(&database).exits(0);
+    let database = Database::new(Engine::Sqlite);
+    shop.sync(&database);
+    shop.assert_agrees_with(&database);
+}
