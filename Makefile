@@ -1,8 +1,11 @@
-# SECKILL_SERVER=/path/to/redis-server picks the server for any target.
+# SECKILL_SERVER=/path/to/redis-server picks the server for any target, and SECKILL_TOOL=/path/to/seckill
+# stands in for the release build of the tool.
 MODULE := $(CURDIR)/target/release/libseckill.so
-TOOL := $(CURDIR)/target/release/seckill
+TOOL := $(or $(SECKILL_TOOL),$(CURDIR)/target/release/seckill)
 SERVER := $(or $(SECKILL_SERVER),redis-server)
 PORT ?= 6379
+# --workspace picks the features that `make test` does, so nothing is compiled twice.
+DEBUG_BUILD := cargo build --quiet --locked --workspace
 
 .PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke
 .DEFAULT_GOAL := module
@@ -17,10 +20,11 @@ module: setup ## build target/release/libseckill.so
 	cargo build --release --locked --package seckill
 
 tool: setup ## build target/release/seckill
-	cargo build --release --locked --package seckill-cli
+	$(if $(SECKILL_TOOL),,cargo build --release --locked --package seckill-cli)
 
 demo: module tool ## let a crowd buy from a private server
-	@SECKILL_MODULE=$(MODULE) cargo run --quiet --locked --package seckill-demo -- $(TOOL)
+	@$(DEBUG_BUILD) --bin seckill-demo
+	@SECKILL_MODULE=$(MODULE) target/debug/seckill-demo $(TOOL)
 
 run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 	@mkdir -p .run
@@ -56,9 +60,8 @@ bench: module ## measure a purchase beside DECR, SADD and Lua
 bench-all: module ## measure that with an AOF and a replica too, and memory, growth and expiry
 	@$(BENCH)
 
-# --workspace picks the features that `make test` does, so nothing is compiled twice.
 bench-smoke: module
-	@cargo build --quiet --locked --workspace --bin seckill-bench
+	@$(DEBUG_BUILD) --bin seckill-bench
 	@SECKILL_MODULE=$(MODULE) target/debug/seckill-bench --smoke
 
 include $(wildcard mk/*.mk)

@@ -4,7 +4,8 @@
 PREFIX ?= /usr/local
 
 dist: module tool ## pack the module, the tool and their notices into dist/, with a checksum
-	packaging/archive
+	$(DEBUG_BUILD) --example commands_json --bin notices
+	packaging/archive $(MODULE) $(TOOL)
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.
 install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local)

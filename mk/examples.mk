@@ -1,13 +1,10 @@
 # The examples, the sample shop and the guides. CHROMIUM=/path picks the browser for test-shop.
 .PHONY: shop test-clients test-shop test-guides lint-examples shop-parts
 
-EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) \
-	SECKILL_TOOL=$(or $(SECKILL_TOOL),$(TOOL))
-# --workspace picks the features that `make test` does, so nothing is compiled twice.
+EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) SECKILL_TOOL=$(TOOL)
 EXAMPLES_TEST := $(EXAMPLES_ENV) cargo test --locked --workspace
 EXAMPLES_TESTS := clients dist migrating monitoring scaling shop
 EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
-EXAMPLES_TOOL := $(if $(SECKILL_TOOL),,tool)
 EXAMPLES_NPM := examples/node_modules/.package-lock.json
 EXAMPLES_VENV := examples/.venv/installed
 # A first build compiles the standard library too, and an example needs no optimising.
@@ -25,14 +22,14 @@ test-clients: $(EXAMPLES_MODULE) $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## run the sev
 	@$(call need_program,go,golang-go)
 	mvn --quiet --batch-mode --file examples/pom.xml compile
 	$(EXAMPLES_GO) build -o target/buy
-	cargo build --locked --workspace --bin redis-rs-example --test clients
+	$(DEBUG_BUILD) --bin redis-rs-example --test clients
 	$(EXAMPLES_TEST) --test clients
 
 test-shop: shop-parts $(EXAMPLES_NPM) ## drive the shop in headless Chromium; screenshots go to target/screenshots
 	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
 	$(EXAMPLES_TEST) --test shop
 
-test-guides: $(EXAMPLES_MODULE) $(EXAMPLES_TOOL) ## try the guides to monitoring, migrating and scaling on real servers
+test-guides: $(EXAMPLES_MODULE) tool ## try the guides to monitoring, migrating and scaling on real servers
 	@scripts/need prometheus prometheus-redis-exporter
 	promtool test rules monitoring/alerts.test.yml
 	$(EXAMPLES_TEST) --test monitoring --test migrating --test scaling
@@ -51,7 +48,7 @@ lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examp
 	shellcheck packaging/archive packaging/install
 	cargo clippy --locked --workspace $(EXAMPLES_TESTS:%=--test %) -- -D warnings
 
-shop-parts: $(EXAMPLES_MODULE) $(EXAMPLES_TOOL)
+shop-parts: $(EXAMPLES_MODULE) tool
 	@scripts/need php-cli php-redis php-sqlite3
 
 $(EXAMPLES_NPM): examples/package-lock.json

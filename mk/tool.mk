@@ -18,10 +18,9 @@ bench-tool: $(TOOL_MODULE) tool-databases ## measure sync's rate, and the tool's
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
 	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill
 
-# --workspace picks the features that `make test` does, so nothing is compiled twice.
 bench-tool-smoke: $(TOOL_MODULE) tool-databases
 	@scripts/need time >&2
-	@cargo build --quiet --locked --workspace --bin seckill --bin seckill-bench
+	@$(DEBUG_BUILD) --bin seckill --bin seckill-bench
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke
 
 tool-databases:

@@ -204,7 +204,8 @@ fn not_during_a_write_pause_but_right_after() {
 
     client.ok("CLIENT UNPAUSE");
     await_expiry(&mut client, "s");
-    await_expiry(&mut replica.client(), "s");
+    replica.catch_up_with(&primary);
+    assert_eq!(held(&mut replica.client(), "s"), 0);
     wait_until("the backlog is gone", || backlog(&mut client) == (0, 0));
 }
 
