@@ -73,7 +73,8 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The contenders take turns, so that a slow spell of the machine does not fall on one alone.
+/// The contenders take turns, so that a slow spell of the machine does not fall on one alone, and
+/// in a new order each round, because a heavy one slows the start of the next.
 fn measure<'a>(
     arena: &mut Arena,
     contenders: &'a [Contender],
@@ -83,7 +84,9 @@ fn measure<'a>(
     let mut tallies: Vec<Vec<Tally>> = contenders.iter().map(|_| Vec::new()).collect();
     for round in 1..=rounds {
         eprintln!("{scenario}: round {round} of {rounds}");
-        for (contender, so_far) in contenders.iter().zip(&mut tallies) {
+        let mut turns: Vec<_> = contenders.iter().zip(&mut tallies).collect();
+        fastrand::shuffle(&mut turns);
+        for (contender, so_far) in turns {
             so_far.push(arena.run(contender, scenario)?);
         }
     }

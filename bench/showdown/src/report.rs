@@ -18,7 +18,7 @@ pub fn print_method(hardware: &str, software: &str, rounds: usize) {
 Measured on {hardware}, shared by the servers and the crowd, over loopback.
 {software}.
 
-- Each figure is the median over the rounds ({rounds} here), in which the contenders take turns.
+- Each figure is the median over the rounds ({rounds} here), which the contenders run in random order.
   Counts come from the buyers' answers, and in every round they matched what the store held.
 - Each click under way has a thread and waits for its answer, with no pipelining between buyers.
   Compare a contender with `{MODULE}` from the same driver.

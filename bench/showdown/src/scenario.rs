@@ -74,7 +74,7 @@ impl Plan {
     pub fn full() -> Self {
         let long_sale = Scenario::long(50_000, 50, Duration::from_secs(2));
         Self {
-            rounds: 3,
+            rounds: 5,
             warm_up: Some(long_sale),
             scenarios: [
                 Scenario::rush(10, 500, 1),
