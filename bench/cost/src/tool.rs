@@ -55,7 +55,8 @@ fn run(binary: &Path, server: &Server, arguments: &[&str]) -> (f64, f64) {
 fn sync_rate(binary: &Path, orders: usize) {
     println!(
         "\n### `sync`\n\n{orders} orders, and then the payment of each. Every commit is flushed to disk.\n\n\
-         | Database | Orders a second | Payments a second | Peak memory, MiB |\n|---|--:|--:|--:|"
+         | Database | Orders a second | Payments a second | All events a second | Peak memory, MiB |\n\
+         |---|--:|--:|--:|--:|"
     );
     let row = |name: &str, url: Option<String>| {
         let server = sale(orders);
@@ -73,8 +74,9 @@ fn sync_rate(binary: &Path, orders: usize) {
         let paying = sync();
         run(binary, &server, &["audit", "s", "--against", &url]);
         let [placed, paid] = [placing, paying].map(|(seconds, _)| orders as f64 / seconds);
+        let all = 2.0 * orders as f64 / (placing.0 + paying.0);
         println!(
-            "| {name} | {placed:.0} | {paid:.0} | {:.0} |",
+            "| {name} | {placed:.0} | {paid:.0} | {all:.0} | {:.0} |",
             placing.1.max(paying.1)
         );
     };

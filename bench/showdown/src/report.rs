@@ -24,6 +24,8 @@ Measured on {hardware}, shared by the servers and the crowd, over loopback.
   Compare a contender with `{MODULE}` from the same driver.
 - Purchases a second run from the first click to the last win before closing time. Latency is that
   of every click, won or not, with its retries and its wait for a lock or a connection.
+- A rush is over in milliseconds, so its times mostly show which threads the kernel woke first.
+  Read the rushes for their counts, and the long sale for speed.
 - No server waits for the disk: Redis and MariaDB flush their logs each second, and ZooKeeper
   leaves that to the kernel. MariaDB is reached through a pool of {SQL_CONNECTIONS} connections.
 - Nobody gives up: after a conflict a buyer tries again, with random exponential back-off.
