@@ -1,5 +1,6 @@
 # The examples, the sample shop and the guides. CHROMIUM=/path picks the browser for test-shop.
-.PHONY: shop test-clients test-shop test-guides lint-examples shop-parts
+.PHONY: shop test-clients test-shop test-guides lint-examples
+.PHONY: shop-parts clients-parts browser prometheus
 
 EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) SECKILL_TOOL=$(TOOL)
 EXAMPLES_TEST := $(EXAMPLES_ENV) cargo test --locked --workspace
@@ -16,21 +17,14 @@ need_program = command -v $(1) >/dev/null || scripts/need $(2)
 shop: shop-parts ## run the sample PHP shop on loopback until Ctrl-C
 	@$(EXAMPLES_ENV) cargo run --quiet --locked --package seckill-examples --bin shop
 
-test-clients: $(EXAMPLES_MODULE) $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## run the seven client examples on a server and on a cluster
-	@scripts/need php-cli php-redis
-	@$(call need_program,mvn,maven default-jdk-headless)
-	@$(call need_program,go,golang-go)
-	mvn --quiet --batch-mode --file examples/pom.xml compile
-	$(EXAMPLES_GO) build -o target/buy
+test-clients: $(EXAMPLES_MODULE) clients-parts ## run the seven client examples on a server and on a cluster
 	$(DEBUG_BUILD) --bin redis-rs-example --test clients
 	$(EXAMPLES_TEST) --test clients
 
-test-shop: shop-parts $(EXAMPLES_NPM) ## drive the shop in headless Chromium; screenshots go to target/screenshots
-	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
+test-shop: shop-parts browser ## drive the shop in headless Chromium; screenshots go to target/screenshots
 	$(EXAMPLES_TEST) --test shop
 
-test-guides: $(EXAMPLES_MODULE) tool ## try the guides to monitoring, migrating and scaling on real servers
-	@scripts/need prometheus prometheus-redis-exporter
+test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to monitoring, migrating and scaling on real servers
 	promtool test rules monitoring/alerts.test.yml
 	$(EXAMPLES_TEST) --test monitoring --test migrating --test scaling
 
@@ -50,6 +44,19 @@ lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examp
 
 shop-parts: $(EXAMPLES_MODULE) tool
 	@scripts/need php-cli php-redis php-sqlite3
+
+clients-parts: $(EXAMPLES_NPM) $(EXAMPLES_VENV)
+	@scripts/need php-cli php-redis
+	@$(call need_program,mvn,maven default-jdk-headless)
+	@$(call need_program,go,golang-go)
+	mvn --quiet --batch-mode --file examples/pom.xml compile
+	$(EXAMPLES_GO) build -o target/buy
+
+browser: $(EXAMPLES_NPM)
+	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
+
+prometheus:
+	@scripts/need prometheus prometheus-redis-exporter
 
 $(EXAMPLES_NPM): examples/package-lock.json
 	@$(call need_program,npm,npm)

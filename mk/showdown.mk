@@ -1,22 +1,23 @@
-.PHONY: showdown showdown-smoke lint-showdown showdown-java
+.PHONY: showdown showdown-smoke lint-showdown showdown-parts showdown-java
 
 # INCREX needs Redis 8.8.
 SHOWDOWN = server=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)} && \
 	SECKILL_SERVER=$$server SECKILL_MODULE=$(MODULE)
 
-showdown: module showdown-java ## Race every well-known alternative; CHART=FILE.svg draws the long sale
-	@scripts/need mariadb-server zookeeper >&2
+showdown: module showdown-parts ## race every well-known alternative; CHART=FILE.svg draws the long sale
 	@$(SHOWDOWN) cargo run --quiet --locked --release --package seckill-showdown -- \
 		$(if $(CHART),--chart "$(CHART)")
 
-showdown-smoke: module showdown-java ## Run each contender for a moment, to keep it working
-	@scripts/need mariadb-server zookeeper >&2
+showdown-smoke: module showdown-parts ## run each contender for a moment, to keep it working
 	@$(DEBUG_BUILD) --bin seckill-showdown
 	@$(SHOWDOWN) target/debug/seckill-showdown --smoke
 
-lint-showdown: showdown-java ## Compile the Java driver with every warning an error, and run Checkstyle
+lint-showdown: showdown-java ## compile the Java driver with every warning an error, and run Checkstyle
 	@scripts/need checkstyle
 	checkstyle -c .ci/checkstyle.xml bench/showdown/java/src
+
+showdown-parts: showdown-java
+	@scripts/need mariadb-server zookeeper >&2
 
 showdown-java:
 	@scripts/need default-jdk-headless maven >&2
