@@ -89,7 +89,7 @@ fn to_csv(orders: &[(Order, Box<RawValue>)]) -> Result<String> {
                 order.state.to_string(),
                 text(&line.item),
                 line.qty.to_string(),
-                show_time(order.placed_at),
+                order.placed_at.map(show_time).unwrap_or_default(),
                 order.expires_at.map(show_time).unwrap_or_default(),
                 order.imported.to_string(),
                 text(&order.data),

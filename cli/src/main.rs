@@ -3,6 +3,7 @@
 mod audit;
 mod db;
 mod export;
+mod finder;
 mod import;
 mod link;
 mod list;
@@ -25,6 +26,7 @@ use clap::{Args, Parser, Subcommand};
 
 use link::Link;
 use sale::Sale;
+use terminal::Verdict;
 
 const DATABASE_HELP: &str =
     "sqlite:FILE, mysql://USER:PASSWORD@HOST/DATABASE or postgres://USER:PASSWORD@HOST/DATABASE";
@@ -45,6 +47,15 @@ struct Arguments {
         default_value = "redis://127.0.0.1:6379"
     )]
     url: String,
+    /// How long Redis or the database may take over one request
+    #[arg(
+        long,
+        global = true,
+        value_name = "SECONDS",
+        default_value_t = retry::DEFAULT_TIMEOUT_S,
+        value_parser = clap::value_parser!(u64).range(1..=86_400)
+    )]
+    timeout: u64,
     #[command(subcommand)]
     command: Command,
 }
@@ -106,7 +117,7 @@ enum Command {
         bom: bool,
     },
     /// List the sales
-    List,
+    List(list::Options),
     /// Show a sale's stock, rate of orders and latest events, live
     Watch {
         /// The sale
@@ -120,12 +131,6 @@ struct CsvFile {
     key: String,
     #[command(flatten)]
     source: sheet::Source,
-}
-
-/// How a command that ran to its end found things.
-enum Verdict {
-    Good,
-    NeedsAttention,
 }
 
 fn main() -> ExitCode {
@@ -149,7 +154,9 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { url, command }: Arguments) -> Result<Verdict> {
+fn run(arguments: Arguments) -> Result<Verdict> {
+    let Arguments { url, command, .. } = arguments;
+    retry::set_timeout(arguments.timeout);
     let open = |key: String| {
         refuse_url("KEY", &key)?;
         Link::connect(&url).map(|link| Sale { link, key })
@@ -173,7 +180,7 @@ fn run(Arguments { url, command }: Arguments) -> Result<Verdict> {
         Command::Load(CsvFile { key, source }) => load::run(&mut open(key)?, &source)?,
         Command::Import(CsvFile { key, source }) => return import::run(&mut open(key)?, &source),
         Command::Export { key, format, bom } => export::run(&mut open(key)?, format, bom)?,
-        Command::List => list::run(&mut Link::connect(&url)?)?,
+        Command::List(options) => list::run(&mut Link::connect(&url)?, &options)?,
         Command::Watch { key } => watch::run(&mut open(key)?)?,
     }
     Ok(Verdict::Good)

@@ -109,6 +109,7 @@ impl Relay<'_> {
         self.seen = Some(from.clone());
         match self.sale.events(&from.cursor, SCRIPT_EVENTS)? {
             Page::NoSale => Ok(Step::CaughtUp),
+            Page::Trimmed(trimmed) => Err(trimmed.into()),
             Page::Events { cursor, events } => {
                 let Some(last) = events.last() else {
                     return Ok(Step::CaughtUp);
@@ -135,7 +136,7 @@ impl Relay<'_> {
             Some(seen) if seen.cursor != stored.cursor && !stored.has_warned_since(seen) => {
                 Ok(match self.sale.events(&seen.cursor, 1)? {
                     Page::Diverged { shared, cursor } => Some(Loss { shared, cursor }),
-                    Page::Events { .. } | Page::NoSale => None,
+                    _ => None,
                 })
             }
             _ => Ok(None),
@@ -151,7 +152,7 @@ impl Relay<'_> {
             Page::Diverged { shared, cursor } if shared < loss.shared => {
                 return self.warn(from, &Loss { shared, cursor });
             }
-            Page::Diverged { .. } | Page::NoSale => 0,
+            _ => 0,
         };
         if lacking <= 0 {
             return self.warn(from, loss);

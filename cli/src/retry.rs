@@ -1,6 +1,7 @@
 //! Keeps a follower going while a server restarts or fails over.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,24 @@ const IDLE_PAUSE: Duration = Duration::from_millis(50);
 const RETRY_PAUSE_MAX: Duration = Duration::from_secs(1);
 /// How long a run that is meant to end waits for a server to come back.
 const OUTAGE_MAX: Duration = Duration::from_secs(30);
+
+const CONNECT_TIMEOUT_MAX: Duration = Duration::from_secs(5);
+pub const DEFAULT_TIMEOUT_S: u64 = 30;
+
+static TIMEOUT_S: AtomicU64 = AtomicU64::new(DEFAULT_TIMEOUT_S);
+
+pub fn set_timeout(seconds: u64) {
+    TIMEOUT_S.store(seconds, Relaxed);
+}
+
+/// How long any server may stay silent over one request.
+pub fn reply_timeout() -> Duration {
+    Duration::from_secs(TIMEOUT_S.load(Relaxed))
+}
+
+pub fn connect_timeout() -> Duration {
+    reply_timeout().min(CONNECT_TIMEOUT_MAX)
+}
 
 /// A fault that may pass by itself.
 #[derive(Debug)]

@@ -1,16 +1,17 @@
 //! Reads one sale.
 
-use anyhow::{Context, Result, anyhow};
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use redis::Cmd;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::link::Link;
-use crate::model::{Event, Info, Item, Order};
+pub use crate::model::BEGINNING;
+use crate::model::{Event, FORMAT, Info, Item, Order};
 
-/// The cursor before the first event.
-pub const BEGINNING: &str = "0";
 pub const PAGE_MAX: i64 = 1000;
 
 pub struct Sale {
@@ -28,8 +29,31 @@ pub enum Page {
         shared: i64,
         cursor: String,
     },
+    /// The events after the cursor have been dropped.
+    Trimmed(Trimmed),
     NoSale,
 }
+
+/// As an error, for a reader that cannot go on without the events.
+#[derive(Debug)]
+pub struct Trimmed {
+    pub gone: i64,
+    /// Reads on from the oldest event that is kept.
+    pub cursor: String,
+}
+
+impl fmt::Display for Trimmed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "TRIMMED: Redis has dropped {} events of the sale, and not all had been read. \
+             To go on from the oldest that it keeps, without them, add --skip-trimmed",
+            self.gone
+        )
+    }
+}
+
+impl std::error::Error for Trimmed {}
 
 #[derive(Clone, Copy)]
 pub enum Listing {
@@ -64,7 +88,7 @@ impl Sale {
         let json: Option<String> = self
             .link
             .query(self.command("SECKILL.INFO").arg("FORMAT").arg("JSON"))?;
-        json.as_deref().map(parse).transpose()
+        json.map(|json| read_info(&self.key, &json)).transpose()
     }
 
     pub fn info(&mut self) -> Result<Info> {
@@ -85,7 +109,7 @@ impl Sale {
         let reply: Option<(String, String)> =
             self.link.query(command.arg(name).arg(from).arg(count))?;
         let (info, page) = reply.ok_or_else(|| self.missing())?;
-        Ok((parse(&info)?, parse(&page)?))
+        Ok((read_info(&self.key, &info)?, parse(&page)?))
     }
 
     pub fn order(&mut self, id: &str) -> Result<Option<Order>> {
@@ -131,6 +155,20 @@ impl Sale {
         }
     }
 
+    /// A page of `SECKILL.SCAN`: the next cursor, and each order's JSON.
+    pub fn scan(&mut self, cursor: &str) -> Result<(String, Vec<Box<RawValue>>)> {
+        #[derive(Deserialize)]
+        struct Reply {
+            cursor: String,
+            orders: Vec<Box<RawValue>>,
+        }
+        let mut command = self.command("SECKILL.SCAN");
+        command.arg(cursor).arg("COUNT").arg(PAGE_MAX);
+        let json: Option<String> = self.link.query(command.arg(&["FORMAT", "JSON"]))?;
+        let Reply { cursor, orders } = parse(&json.ok_or_else(|| self.missing())?)?;
+        Ok((cursor, orders))
+    }
+
     pub fn events(&mut self, cursor: &str, count: i64) -> Result<Page> {
         #[derive(Deserialize)]
         struct Reply<'a> {
@@ -139,36 +177,45 @@ impl Sale {
             events: Vec<&'a RawValue>,
         }
         let mut command = self.command("SECKILL.EVENTS");
-        command
-            .arg(cursor)
-            .arg("COUNT")
-            .arg(count)
-            .arg("FORMAT")
-            .arg("JSON");
+        command.arg(cursor).arg("COUNT").arg(count);
+        command.arg(&["FORMAT", "JSON"]);
         match self.link.try_query::<Option<String>>(&command) {
             Ok(None) => Ok(Page::NoSale),
             Ok(Some(json)) => {
                 let Reply { cursor, events } = parse(&json)?;
+                if !events.is_empty() {
+                    // Afterwards, since any of these events may have raised the format.
+                    self.try_info()?;
+                }
                 let events = events.iter().map(|event| Event::parse(event.get()));
                 Ok(Page::Events {
                     cursor,
                     events: events.collect::<Result<_>>().context(UNREADABLE)?,
                 })
             }
-            Err(error) if error.code() == Some("DIVERGED") => {
+            Err(error) if matches!(error.code(), Some("DIVERGED" | "TRIMMED")) => {
                 let mut words = error.detail().unwrap_or_default().split(' ');
-                let shared = words
-                    .next()
-                    .and_then(|n| n.parse().ok())
-                    .context(UNREADABLE)?;
-                Ok(Page::Diverged {
-                    shared,
-                    cursor: words.next().context(UNREADABLE)?.to_owned(),
+                let n = words.next().and_then(|n| n.parse().ok());
+                let (n, cursor) = n.zip(words.next().map(String::from)).context(UNREADABLE)?;
+                Ok(match error.code() {
+                    Some("DIVERGED") => Page::Diverged { shared: n, cursor },
+                    _ => Page::Trimmed(Trimmed { gone: n, cursor }),
                 })
             }
             Err(error) => Err(self.link.explain(&error)),
         }
     }
+}
+
+/// Refuses a sale whose events this tool would misread.
+pub fn read_info(key: &str, json: &str) -> Result<Info> {
+    let info: Info = parse(json)?;
+    ensure!(
+        info.format <= FORMAT,
+        "the sale {key:?} has format {}, and this seckill knows only up to {FORMAT}. Upgrade the tool",
+        info.format
+    );
+    Ok(info)
 }
 
 const UNREADABLE: &str = "cannot read the module's reply; use a tool as new as the module";

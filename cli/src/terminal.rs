@@ -7,6 +7,12 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 /// It draws on standard error, and only if that is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+/// How a command that ran to its end found things.
+pub enum Verdict {
+    Good,
+    NeedsAttention,
+}
+
 /// Prints a line of the result. Unlike `println!`, a closed pipe is an error and no panic.
 macro_rules! say {
     ($($format:tt)*) => {
@@ -18,6 +24,15 @@ pub(crate) use say;
 pub fn print_line(line: &str) -> std::io::Result<()> {
     use std::io::Write;
     BARS.suspend(|| writeln!(std::io::stdout(), "{}", printable(line)))
+}
+
+/// Prints a line for a program, exactly as it is unless a terminal would get it.
+pub fn print_data(line: &str) -> std::io::Result<()> {
+    use std::io::{IsTerminal, Write};
+    if std::io::stdout().is_terminal() {
+        return print_line(line);
+    }
+    writeln!(std::io::stdout(), "{line}")
 }
 
 /// Prints to standard error.

@@ -74,8 +74,7 @@ fn order_of(row: &OrderRow, replay: &Replay) -> Option<usize> {
         (Some(_), None) => row.user == order.user && same_lines(&row.items, &order.items),
         // A number is given out again after a divergence.
         (None, _) => {
-            (&order.id, &order.user, Some(order.placed_at))
-                == (&None, &row.user, row.redis.placed_at)
+            (&order.id, &order.user, order.placed_at) == (&None, &row.user, row.redis.placed_at)
         }
     };
     is_same.then_some(index)

@@ -11,11 +11,10 @@ use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use crate::Verdict;
 use crate::db::{Access, Database};
 use crate::model::{Info, Item, item_label};
 use crate::sale::{BEGINNING, Listing, PAGE_MAX, Page, Sale};
-use crate::terminal::{count, progress, say};
+use crate::terminal::{Verdict, count, progress, say};
 use replay::Replay;
 
 pub fn run(sale: &mut Sale, against: Option<&str>, wait: Duration) -> Result<Verdict> {

@@ -45,14 +45,20 @@ impl Replay {
                 self.change_item(change, &mut faults);
                 self.changes.push(event);
             }
-            Body::Placed(order) => self.place(order, &mut faults),
-            Body::Moved { from, order } => self.advance(from, order, &mut faults),
+            Body::Order {
+                from: None, order, ..
+            } => self.place(order, &mut faults),
+            Body::Order {
+                from: Some(from),
+                order,
+                ..
+            } => self.advance(from, order, &mut faults),
             Body::Voided(id) => {
                 if self.ids.contains_key(&id) || !self.voided_ids.insert(id.clone()) {
                     faults.push(format!("it voids the id {id:?}, which is in use"));
                 }
             }
-            Body::Unknown => {}
+            _ => {}
         }
         faults
     }
@@ -74,6 +80,7 @@ impl Replay {
             orders: self.orders.len() as i64,
             events: self.seq,
             rules: self.rules.clone(),
+            ..Info::default()
         }
     }
 

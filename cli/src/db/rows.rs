@@ -4,8 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::driver::Kind::{Int, Text};
 use super::driver::{Cell, Record, Table};
-use crate::model::{Line, Order, State, order_label};
-use crate::sale::BEGINNING;
+use crate::model::{BEGINNING, Line, Order, State, order_label};
 
 /// How far a sale has been copied: its row in `seckill_sales`.
 #[derive(Clone, Debug, PartialEq)]
@@ -107,7 +106,7 @@ pub struct OrderRow {
     pub state: State,
     pub qty: i64,
     pub items: Vec<Line>,
-    pub placed_at: i64,
+    pub placed_at: Option<i64>,
     pub expires_at: Option<i64>,
     pub imported: i64,
     pub data: Option<String>,
@@ -193,7 +192,7 @@ impl OrderRow {
             state: State::parse(&cells.text()?),
             qty: cells.int()?,
             items: serde_json::from_str(&cells.text()?)?,
-            placed_at: cells.int()?,
+            placed_at: cells.maybe_int()?,
             expires_at: cells.maybe_int()?,
             imported: cells.int()?,
             data: match (cells.maybe_text()?, cells.maybe_text()?) {

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
 use redis::{
-    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo,
-    TlsCertificates,
+    Client, ClientTlsConfig, Connection, ConnectionAddr, ConnectionInfo, IntoConnectionInfo,
+    RedisConnectionInfo, RedisResult, TlsCertificates,
 };
 use url::Url;
+
+use crate::retry::{connect_timeout, reply_timeout};
 
 const FORMS: &str = "--url takes redis://[USER:PASSWORD@]HOST[:PORT][,HOST:PORT...][/DB], \
     redis+sentinel://[USER:PASSWORD@]HOST[:PORT][,HOST:PORT...]/SERVICE[/DB], either with rediss \
@@ -91,8 +93,30 @@ impl Address {
         })
     }
 
-    /// A node that a sentinel named.
-    pub fn node(&self, host: String, port: u16) -> redis::RedisResult<ConnectionInfo> {
+    /// The servers, for a message.
+    pub fn place(&self) -> String {
+        let seeds = self.seeds.iter().map(|seed| seed.addr().to_string());
+        let seeds = seeds.collect::<Vec<_>>().join(",");
+        match self.service {
+            Some(_) => format!("{seeds} (the sentinels, or their primary)"),
+            None => seeds,
+        }
+    }
+
+    pub fn connect(&self, node: ConnectionInfo) -> RedisResult<Connection> {
+        let client = match self.certificates.clone() {
+            Some(certificates) => Client::build_with_tls(node, certificates)?,
+            None => Client::open(node)?,
+        };
+        let connection = client.get_connection_with_timeout(connect_timeout())?;
+        connection.set_read_timeout(Some(reply_timeout()))?;
+        connection.set_write_timeout(Some(reply_timeout()))?;
+        Ok(connection)
+    }
+
+    /// A node that a sentinel or a cluster named.
+    pub fn node(&self, node: &(String, u16)) -> RedisResult<ConnectionInfo> {
+        let (host, port) = node.clone();
         let address = match self.seeds[0].addr() {
             ConnectionAddr::TcpTls { .. } => ConnectionAddr::TcpTls {
                 host,

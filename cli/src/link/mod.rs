@@ -1,47 +1,67 @@
-//! The connection to Redis: one server, a cluster, or the primary that sentinels name.
+//! The way to Redis: one server, a cluster, or the primary that sentinels name.
+//!
+//! A command goes to the entrance, the first server of the URL that answers. A cluster redirects it,
+//! and the key's primary is then remembered. The driver's cluster client is no use here: it greets
+//! every node without a timeout, and cannot keep a `WAIT` on the connection that wrote.
 
 mod address;
+mod entrance;
+mod errors;
 
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::slice::from_ref;
+use std::sync::Arc;
 
 use anyhow::Result;
-use redis::cluster::{ClusterClientBuilder, ClusterConnection};
-use redis::cluster_routing::{RoutingInfo, SingleNodeRoutingInfo};
-use redis::{
-    Client, Cmd, Connection, ConnectionInfo, ErrorKind, FromRedisValue, RedisError, RedisResult,
-};
+use redis::cluster_routing::{Route, SlotAddr};
+use redis::{Arg, Cmd, Connection, FromRedisValue, RedisError, RedisResult, Value};
 
-use crate::retry::fault;
 use address::Address;
+use entrance::Entrance;
+pub use errors::is_forbidden_key;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
-/// A deposed primary that is cut off from the sentinels goes on answering, so they are asked again.
-const SENTINEL_RECHECK: Duration = Duration::from_secs(5);
+const REDIRECTS_MAX: usize = 5;
+
+/// A node of a cluster, by host and port, or `None` for the entrance.
+pub type Node = Option<(String, u16)>;
 
 pub struct Link {
-    address: Address,
-    open: Option<Open>,
-}
-
-enum Open {
-    Server(Connection),
-    Primary {
-        connection: Connection,
-        node: (String, u16),
-        checked: Instant,
-    },
-    Cluster(Box<ClusterConnection>),
+    address: Arc<Address>,
+    /// The node to try as the entrance before those of the URL.
+    favourite: Node,
+    entrance: Option<Entrance>,
+    peers: HashMap<(String, u16), Connection>,
+    owners: HashMap<Route, (String, u16)>,
 }
 
 impl Link {
     pub fn connect(url: &str) -> Result<Self> {
-        let mut link = Self {
-            address: Address::parse(url)?,
-            open: None,
-        };
-        link.open = Some(link.address.open().map_err(|error| link.explain(&error))?);
+        let mut link = Self::new(Address::parse(url)?.into(), None);
+        if let Err(error) = link.enter() {
+            return Err(link.explain(&error));
+        }
         Ok(link)
+    }
+
+    /// A link for another thread, which asks `node` first. It connects when it is first used.
+    pub fn another(&self, node: Node) -> Self {
+        Self::new(self.address.clone(), node)
+    }
+
+    fn new(address: Arc<Address>, favourite: Node) -> Self {
+        Self {
+            address,
+            favourite,
+            entrance: None,
+            peers: HashMap::new(),
+            owners: HashMap::new(),
+        }
+    }
+
+    /// The number of the Redis database.
+    pub fn db(&self) -> i64 {
+        self.address.login.db()
     }
 
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
@@ -51,20 +71,43 @@ impl Link {
 
     /// For a caller that expects an error. After a fault, the next call connects anew.
     pub fn try_query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
-        let mut open = match self.open.take() {
-            Some(open) => self.address.recheck(open)?,
-            None => self.address.open()?,
+        convert(self.route(command, from_ref(command))?.remove(0))
+    }
+
+    /// Sends the commands on one connection, to the primary of the first one's key. An error reply
+    /// stays in its place, for [`Self::read`].
+    pub fn pipeline(&mut self, commands: &[Cmd]) -> Result<Vec<Value>> {
+        let Some(first) = commands.first() else {
+            return Ok(Vec::new());
         };
-        let reply = match &mut open {
-            Open::Server(connection) | Open::Primary { connection, .. } => {
-                command.query(connection)
-            }
-            Open::Cluster(connection) => command.query(connection.as_mut()),
+        self.route(first, commands)
+            .map_err(|error| self.explain(&error))
+    }
+
+    /// As [`Self::pipeline`], with no other client's command between them.
+    pub fn transaction(&mut self, commands: &[Cmd]) -> Result<Vec<Value>> {
+        let Some(first) = commands.first() else {
+            return Ok(Vec::new());
         };
-        if !reply.as_ref().is_err_and(may_pass) {
-            self.open = Some(open);
+        let all = [&[redis::cmd("MULTI")], commands, &[redis::cmd("EXEC")]].concat();
+        let replies = self.route(first, &all);
+        let mut replies = replies.map_err(|error| self.explain(&error))?;
+        if let Some(error) = replies.iter().find_map(error_in) {
+            return Err(self.explain(&error));
         }
-        reply
+        match replies.pop() {
+            Some(Value::Array(replies)) => Ok(replies),
+            other => anyhow::bail!("Redis answered EXEC with {other:?}"),
+        }
+    }
+
+    pub fn read<T: FromRedisValue>(&self, reply: Value) -> Result<T> {
+        convert(reply).map_err(|error| self.explain(&error))
+    }
+
+    /// Says what to do about an error.
+    pub fn explain(&self, error: &RedisError) -> anyhow::Error {
+        errors::explain(error, &self.address.place())
     }
 
     /// Names no key, so that no ACL pattern stands in the way: a loaded module misses an argument.
@@ -77,227 +120,171 @@ impl Link {
         }
     }
 
-    /// The keys of one type, from every primary.
-    pub fn scan(&mut self, type_name: &str) -> Result<Vec<Vec<u8>>> {
-        let mut nodes = vec![None];
-        if matches!(self.open, Some(Open::Cluster(_))) {
-            let table: String = self.query(redis::cmd("CLUSTER").arg("NODES"))?;
-            nodes = table
-                .lines()
-                .filter_map(primary_with_slots)
-                .map(Some)
-                .collect();
+    /// The nodes that own slots or, outside a cluster, the entrance.
+    pub fn primaries(&mut self) -> Result<Vec<Node>> {
+        self.try_primaries().map_err(|error| self.explain(&error))
+    }
+
+    fn try_primaries(&mut self) -> RedisResult<Vec<Node>> {
+        let entrance = self.enter()?;
+        if !entrance.is_cluster {
+            return Ok(vec![None]);
         }
-        let mut keys = Vec::new();
-        for node in nodes {
-            let mut cursor = 0;
-            loop {
-                let mut scan = redis::cmd("SCAN");
-                scan.arg(cursor)
-                    .arg("COUNT")
-                    .arg(1000)
-                    .arg("TYPE")
-                    .arg(type_name);
-                let (next, page): (u64, Vec<Vec<u8>>) = self.query_node(node.clone(), &scan)?;
-                keys.extend(page);
-                cursor = next;
-                if cursor == 0 {
-                    break;
-                }
-            }
-        }
-        keys.sort();
-        keys.dedup();
-        Ok(keys)
-    }
-
-    fn query_node<T: FromRedisValue>(
-        &mut self,
-        node: Option<(String, u16)>,
-        command: &Cmd,
-    ) -> Result<T> {
-        let (Some(Open::Cluster(cluster)), Some((host, port))) = (&mut self.open, node) else {
-            return self.query(command);
-        };
-        let route = RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host, port });
-        let reply = cluster
-            .route_command(command, route)
-            .and_then(redis::Value::extract_error);
-        Ok(T::from_redis_value(
-            reply.map_err(|error| self.explain(&error))?,
-        )?)
-    }
-
-    /// Says what to do about an error.
-    pub fn explain(&self, error: &RedisError) -> anyhow::Error {
-        let seeds: Vec<_> = self
-            .address
-            .seeds
-            .iter()
-            .map(|seed| seed.addr().to_string())
-            .collect();
-        let mut place = seeds.join(",");
-        if self.address.service.is_some() {
-            place += " (the sentinels, or their primary)";
-        }
-        let detail = error.detail().unwrap_or_default();
-        let message = match (error.kind(), error.code()) {
-            (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => format!(
-                "Redis at {place} refused the login. Give the right one as --url redis://USER:PASSWORD@HOST:PORT, \
-                 and that of sentinels as ?sentinel_password=PASSWORD"
-            ),
-            _ if detail.starts_with("unknown command 'SECKILL")
-                || detail.contains("Unknown Redis command") =>
-            {
-                format!(
-                    "the seckill module is not loaded in Redis at {place}. \
-                 Add `loadmodule /path/to/libseckill.so` to its configuration and restart it"
-                )
-            }
-            (_, Some("WRONGTYPE")) => {
-                "the key holds another type of value. `seckill list` shows the keys that are sales"
-                    .into()
-            }
-            (_, Some("NOPERM")) => {
-                format!("Redis at {place} forbids this: {detail}. Allow it with ACL SETUSER")
-            }
-            (_, Some(code)) => format!("Redis at {place} answered: {code} {detail}"),
-            _ => format!(
-                "cannot connect to Redis at {place}: {error}. \
-                 Check that it is running and that --url or REDIS_URL names it"
-            ),
-        };
-        fault(may_pass(error), message)
-    }
-}
-
-fn may_pass(error: &RedisError) -> bool {
-    match error.code() {
-        Some("ERR") => error
-            .detail()
-            .is_some_and(|detail| detail.starts_with("max number of clients")),
-        Some(code) => [
-            "ASK",
-            "BUSY",
-            "CLUSTERDOWN",
-            "LOADING",
-            "MASTERDOWN",
-            "MISCONF",
-            "MOVED",
-            "NOREPLICAS",
-            "OOM",
-            "READONLY",
-            "TRYAGAIN",
-        ]
-        .contains(&code),
-        None => !matches!(
-            error.kind(),
-            ErrorKind::AuthenticationFailed
-                | ErrorKind::InvalidClientConfig
-                | ErrorKind::UnexpectedReturnType
-        ),
-    }
-}
-
-/// Reads a line of `CLUSTER NODES`: id, host:port@bus, flags, five more fields, then the slots.
-fn primary_with_slots(line: &str) -> Option<(String, u16)> {
-    let fields: Vec<_> = line.split(' ').collect();
-    fields.get(8)?;
-    let (host, port) = fields[1].split('@').next()?.rsplit_once(':')?;
-    Some((host.to_owned(), port.parse().ok()?))
-}
-
-impl Address {
-    fn open(&self) -> RedisResult<Open> {
-        match &self.service {
-            Some(service) => self.open_primary(self.ask_sentinels(service)?),
-            None => self.first_seed(|mut connection| {
-                // HELLO is the one command that tells the mode and that no ACL can forbid.
-                let hello: std::collections::HashMap<String, redis::Value> =
-                    redis::cmd("HELLO").query(&mut connection)?;
-                match hello
-                    .get("mode")
-                    .map(String::from_redis_value_ref)
-                    .transpose()?
-                    .as_deref()
-                {
-                    Some("cluster") => self.open_cluster(),
-                    Some("sentinel") => Err((
-                        ErrorKind::InvalidClientConfig,
-                        "it is a sentinel, so write redis+sentinel://HOST:PORT/SERVICE",
-                    )
-                        .into()),
-                    _ => Ok(Open::Server(connection)),
-                }
-            }),
-        }
-    }
-
-    fn first_seed<T>(&self, attempt: impl Fn(Connection) -> RedisResult<T>) -> RedisResult<T> {
-        let attempt = |seed: &ConnectionInfo| attempt(self.connect(seed.clone())?);
-        let others = self.seeds[1..].iter();
-        others.fold(attempt(&self.seeds[0]), |result, seed| {
-            result.or_else(|_| attempt(seed))
-        })
-    }
-
-    fn connect(&self, node: ConnectionInfo) -> RedisResult<Connection> {
-        let client = match self.certificates.clone() {
-            Some(certificates) => Client::build_with_tls(node, certificates)?,
-            None => Client::open(node)?,
-        };
-        let connection = client.get_connection_with_timeout(CONNECT_TIMEOUT)?;
-        connection.set_read_timeout(Some(REPLY_TIMEOUT))?;
-        connection.set_write_timeout(Some(REPLY_TIMEOUT))?;
-        Ok(connection)
-    }
-
-    fn open_cluster(&self) -> RedisResult<Open> {
-        let mut builder = ClusterClientBuilder::new(self.seeds.clone())
-            .connection_timeout(CONNECT_TIMEOUT)
-            .response_timeout(REPLY_TIMEOUT)
-            .retries(5)
-            .min_retry_wait(10)
-            .max_retry_wait(200);
-        if let Some(certificates) = self.certificates.clone() {
-            builder = builder.certs(certificates);
-        }
-        Ok(Open::Cluster(Box::new(builder.build()?.get_connection()?)))
-    }
-
-    fn ask_sentinels(&self, service: &str) -> RedisResult<(String, u16)> {
-        self.first_seed(|mut sentinel| {
-            let mut ask = redis::cmd("SENTINEL");
-            let node: Option<_> = ask
-                .arg("GET-MASTER-ADDR-BY-NAME")
-                .arg(service)
-                .query(&mut sentinel)?;
-            let unknown = "the sentinels watch no service of that name";
-            node.ok_or_else(|| (ErrorKind::MasterNameNotFoundBySentinel, unknown).into())
-        })
-    }
-
-    fn open_primary(&self, node: (String, u16)) -> RedisResult<Open> {
-        let connection = self.connect(self.node(node.0.clone(), node.1)?)?;
-        Ok(Open::Primary {
-            connection,
-            node,
-            checked: Instant::now(),
-        })
-    }
-
-    fn recheck(&self, mut open: Open) -> RedisResult<Open> {
-        if let (Open::Primary { node, checked, .. }, Some(service)) = (&mut open, &self.service)
-            && checked.elapsed() > SENTINEL_RECHECK
+        let own_host = entrance.host.clone();
+        // Unlike CLUSTER NODES, it names each node as the cluster wants clients to.
+        let ranges: Vec<Vec<Value>> =
+            self.try_query_at(&None, redis::cmd("CLUSTER").arg("SLOTS"))?;
+        let mut nodes = Vec::new();
+        for primary in ranges
+            .into_iter()
+            .filter_map(|range| range.into_iter().nth(2))
         {
-            // While no sentinel answers, the primary that works is the best guess.
-            let named = self.ask_sentinels(service).ok();
-            *checked = Instant::now();
-            if let Some(other) = named.filter(|named| named != node) {
-                return self.open_primary(other);
+            let mut fields: Vec<Value> = convert(primary)?;
+            fields.truncate(2);
+            let (host, port): (Option<String>, u16) = convert(Value::Array(fields))?;
+            nodes.push(Some((host_or(&host.unwrap_or_default(), &own_host), port)));
+        }
+        nodes.sort();
+        nodes.dedup();
+        Ok(nodes)
+    }
+
+    /// For a command that names no key.
+    pub fn query_at<T: FromRedisValue>(&mut self, node: &Node, command: &Cmd) -> Result<T> {
+        self.try_query_at(node, command)
+            .map_err(|error| self.explain(&error))
+    }
+
+    fn try_query_at<T: FromRedisValue>(&mut self, node: &Node, command: &Cmd) -> RedisResult<T> {
+        convert(self.exchange(node, from_ref(command), false)?.remove(0))
+    }
+
+    /// Follows redirections, sending again only what the last node did not run.
+    fn route(&mut self, keyed: &Cmd, commands: &[Cmd]) -> RedisResult<Vec<Value>> {
+        let route = key_of(keyed).map(|key| Route::with_key(key, SlotAddr::Master));
+        let mut node = route.and_then(|route| self.owners.get(&route).cloned());
+        let mut replies = self.exchange(&node, commands, false)?;
+        for _ in 0..REDIRECTS_MAX {
+            let mut redirections = replies.iter().zip(0..).filter_map(|(reply, at)| {
+                let error = error_in(reply)?;
+                let (host, port) = error.redirect_node()?.0.rsplit_once(':')?;
+                let is_asking = error.code() == Some("ASK");
+                Some((at, host.to_owned(), port.parse().ok()?, is_asking))
+            });
+            let Some((at, host, port, is_asking)) = redirections.next() else {
+                break;
+            };
+            let own_host = match node {
+                Some((host, _)) => host,
+                None => self.enter()?.host.clone(),
+            };
+            let target = (host_or(&host, &own_host), port);
+            if let (Some(route), false) = (route, is_asking) {
+                self.owners.insert(route, target.clone());
+            }
+            node = Some(target);
+            // A transaction is run whole or not at all.
+            replies.truncate(if is_transaction(commands) { 0 } else { at });
+            replies.extend(self.exchange(&node, &commands[replies.len()..], is_asking)?);
+        }
+        Ok(replies)
+    }
+
+    /// Gives a reply for each command.
+    fn exchange(&mut self, node: &Node, commands: &[Cmd], asking: bool) -> RedisResult<Vec<Value>> {
+        let replies = self
+            .connection(node)
+            .and_then(|connection| converse(connection, commands, asking));
+        let needs_another =
+            |error: RedisError| error.redirect_node().is_none() && errors::may_pass(&error);
+        let is_sound = (replies.as_ref())
+            .is_ok_and(|replies| !replies.iter().filter_map(error_in).any(needs_another));
+        match node {
+            _ if is_sound => {}
+            None => self.entrance = None,
+            Some(peer) => {
+                self.peers.remove(peer);
+                self.owners.retain(|_, owner| owner != peer);
             }
         }
-        Ok(open)
+        replies
+    }
+
+    fn connection(&mut self, node: &Node) -> RedisResult<&mut Connection> {
+        let Some(peer) = node else {
+            return Ok(&mut self.enter()?.connection);
+        };
+        Ok(match self.peers.entry(peer.clone()) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => place.insert(self.address.connect(self.address.node(peer)?)?),
+        })
+    }
+
+    fn enter(&mut self) -> RedisResult<&mut Entrance> {
+        let entrance = match self.entrance.take() {
+            Some(entrance) => entrance.recheck(&self.address)?,
+            None => Entrance::open(&self.address, &self.favourite)?,
+        };
+        Ok(self.entrance.insert(entrance))
+    }
+}
+
+fn converse(
+    connection: &mut Connection,
+    commands: &[Cmd],
+    asking: bool,
+) -> RedisResult<Vec<Value>> {
+    // One ASKING lasts for one command, or for a whole transaction.
+    let asks = |at: usize| asking && (at == 0 || !is_transaction(commands));
+    let mut bytes = Vec::new();
+    for (at, command) in commands.iter().enumerate() {
+        if asks(at) {
+            redis::cmd("ASKING").write_packed_command(&mut bytes);
+        }
+        command.write_packed_command(&mut bytes);
+    }
+    connection.send_packed_command(&bytes)?;
+    let reply = |at| {
+        if asks(at) {
+            connection.recv_response()?;
+        }
+        connection.recv_response()
+    };
+    (0..commands.len()).map(reply).collect()
+}
+
+fn is_transaction(commands: &[Cmd]) -> bool {
+    word(&commands[0], 0) == Some(b"MULTI")
+}
+
+fn key_of(command: &Cmd) -> Option<&[u8]> {
+    let is_script = word(command, 0)?.starts_with(b"EVAL");
+    word(command, if is_script { 3 } else { 1 })
+}
+
+fn word(command: &Cmd, at: usize) -> Option<&[u8]> {
+    match command.args_iter().nth(at)? {
+        Arg::Simple(word) => Some(word),
+        _ => None,
+    }
+}
+
+fn convert<T: FromRedisValue>(reply: Value) -> RedisResult<T> {
+    Ok(T::from_redis_value(reply.extract_error()?)?)
+}
+
+fn error_in(reply: &Value) -> Option<RedisError> {
+    match reply {
+        Value::ServerError(error) => Some(error.clone().into()),
+        _ => None,
+    }
+}
+
+/// A node that names no host means the one by which it was reached.
+fn host_or(named: &str, own: &str) -> String {
+    match named {
+        "" | "?" => own.to_owned(),
+        named => named.trim_matches(['[', ']']).to_owned(),
     }
 }
 

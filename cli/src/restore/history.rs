@@ -174,5 +174,6 @@ fn overlay_rules(so_far: &Rules, before: &Rules, after: &Rules) -> Rules {
         gate: overlay_gate(&so_far.gate, &before.gate, &after.gate),
         hold_ms: pick(so_far.hold_ms, before.hold_ms, after.hold_ms),
         rebuy: pick(so_far.rebuy, before.rebuy, after.rebuy),
+        ..after.clone()
     }
 }

@@ -20,17 +20,19 @@ pub fn store(
     let (mut voided_ids, mut changes) = (Vec::new(), Vec::new());
     for event in events {
         match &event.body {
-            Body::Placed(order) => batch.place(order, event.seq),
-            Body::Moved { order, .. } => batch.advance(order, event.seq),
+            Body::Order {
+                from: None, order, ..
+            } => batch.place(order, event.seq),
+            Body::Order { order, .. } => batch.advance(order, event.seq),
             Body::Voided(id) => {
                 batch.void(id, event.seq);
                 voided_ids.push((id.as_str(), event.seq));
             }
-            Body::Rules { .. } | Body::Item { .. } => {
+            Body::Unknown => {}
+            _ => {
                 place.change_rows += 1;
                 changes.push((place.change_rows, event));
             }
-            Body::Unknown => {}
         }
         place.seq = event.seq;
     }
@@ -59,8 +61,10 @@ impl Batch {
         let mut first_new = i64::MAX;
         for event in events {
             match &event.body {
-                Body::Placed(order) => first_new = first_new.min(order.number),
-                Body::Moved { order, .. } if order.number < first_new => {
+                Body::Order {
+                    from: None, order, ..
+                } => first_new = first_new.min(order.number),
+                Body::Order { order, .. } if order.number < first_new => {
                     numbers.push(order.number.into())
                 }
                 _ => {}
@@ -100,7 +104,7 @@ impl Batch {
         row.data = row.data.or_else(|| order.data.clone());
         row.redis = InRedis {
             number: Some(order.number),
-            placed_at: Some(order.placed_at),
+            placed_at: order.placed_at,
             placed_seq: seq,
             ..InRedis::default()
         };

@@ -119,6 +119,7 @@ impl Copier<'_> {
                 ));
             }
             Page::NoSale => {}
+            Page::Trimmed(trimmed) => return Err(trimmed.into()),
             Page::Events { events, .. } if events.is_empty() => {}
             _ if database.lock()? != self.place => {
                 return database.roll_back().map(|()| Step::More);

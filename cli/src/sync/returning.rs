@@ -36,10 +36,15 @@ impl Forgotten {
         let (mut ids, mut unnamed) = (Vec::<Cell>::new(), Vec::new());
         for event in events {
             match &event.body {
-                Body::Placed(Order { id: Some(id), .. }) | Body::Voided(id) => {
-                    ids.push(id.as_str().into())
+                Body::Order {
+                    from: None,
+                    order: Order { id: Some(id), .. },
+                    ..
                 }
-                Body::Placed(order) => unnamed.push(order),
+                | Body::Voided(id) => ids.push(id.as_str().into()),
+                Body::Order {
+                    from: None, order, ..
+                } => unnamed.push(order),
                 _ => {}
             }
         }
@@ -59,7 +64,7 @@ impl Forgotten {
                 continue;
             }
             // Clocks differ between servers, so only Redis can tell whether it has such a row.
-            let is_later = |row: &&OrderRow| row.redis.placed_at >= Some(order.placed_at);
+            let is_later = |row: &&OrderRow| row.redis.placed_at >= order.placed_at;
             for row in rows.iter().filter(is_later) {
                 let orders = sale.orders_of(&row.user)?;
                 if orders.iter().any(|order| is_repeat(row, order)) {
@@ -115,7 +120,7 @@ fn likeness(row: &OrderRow, order: &Order) -> Option<Likeness> {
     }
     let is_paid = row.state == State::Confirmed;
     let is_open = row.state == State::Placed
-        && (row.expires_at).is_none_or(|deadline| deadline > order.placed_at);
+        && (row.expires_at).is_none_or(|deadline| Some(deadline) > order.placed_at);
     let is_back = if order.imported == 0 {
         is_open && order.placed_at >= row.placed_at
     } else if is_open && row.expires_at.is_some() && row.expires_at == order.expires_at {
@@ -132,7 +137,7 @@ fn likeness(row: &OrderRow, order: &Order) -> Option<Likeness> {
 
 /// The very event that was read before: `DIVERGED` may name a point before the true fork.
 pub fn is_repeat(row: &OrderRow, order: &Order) -> bool {
-    (row.redis.number, row.redis.placed_at) == (Some(order.number), Some(order.placed_at))
+    (row.redis.number, row.redis.placed_at) == (Some(order.number), order.placed_at)
 }
 
 /// How `restore` puts back an order that has ended.
@@ -140,5 +145,5 @@ pub fn is_back_only_to_end(order: &Order) -> bool {
     order.imported == 1
         && order
             .expires_at
-            .is_some_and(|deadline| deadline - order.placed_at <= BRIEF_HOLD_MAX_MS)
+            .is_some_and(|deadline| deadline - order.placed_at.unwrap_or(0) <= BRIEF_HOLD_MAX_MS)
 }

@@ -122,6 +122,7 @@ impl Watcher<'_> {
                     self.view.events.retain(|event| event.seq <= shared);
                     self.cursor = cursor;
                 }
+                Page::Trimmed(trimmed) => self.cursor = trimmed.cursor,
                 Page::NoSale => return Ok(true),
             }
         }

@@ -124,7 +124,13 @@ fn latest(view: &View, rows_max: usize) -> Vec<String> {
                 "{}  the events follow; {read}% of the log is read",
                 heading("LATEST ORDERS (UTC)")
             );
-            let row = |order: &Order| order_row(order, order.placed_at, order.state.word());
+            let row = |order: &Order| {
+                order_row(
+                    order,
+                    order.placed_at.unwrap_or_default(),
+                    order.state.word(),
+                )
+            };
             (title, orders.iter().take(rows_max).map(row).collect())
         }
     };
@@ -133,7 +139,7 @@ fn latest(view: &View, rows_max: usize) -> Vec<String> {
 
 fn event_row(event: &Event) -> [String; 5] {
     let (id, what) = match &event.body {
-        Body::Placed(order) | Body::Moved { order, .. } => {
+        Body::Order { order, .. } => {
             return order_row(order, event.at, &event.kind);
         }
         Body::Item { change, .. } => {
@@ -149,7 +155,7 @@ fn event_row(event: &Event) -> [String; 5] {
         }
         Body::Rules { version, .. } => (None, format!("version {version}")),
         Body::Voided(id) => (Some(id.as_str()), String::new()),
-        Body::Unknown => (None, String::new()),
+        _ => (None, String::new()),
     };
     [
         clock(event.at),

@@ -1,8 +1,22 @@
-//! What the module's replies hold. Fields and event types of later versions are ignored.
+//! What the module's replies hold. A field that an older module lacks has the value that its
+//! absence means, and one that only a later module has is ignored.
+
+mod event;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+pub use event::*;
+
+/// The latest `format` of a sale whose events this tool can read.
+pub const FORMAT: i64 = 2;
+/// The cursor before the first event.
+pub const BEGINNING: &str = "0";
+
+fn first() -> i64 {
+    1
+}
 
 /// Every transition leads to a later variant, so of two histories' states the greater is the
 /// further one. A payment outranks a cancellation: it must not drop out of sight.
@@ -11,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub enum State {
     /// What someone else wrote into the database.
     Unknown,
+    Waiting,
     Placed,
     Expired,
     Cancelled,
@@ -19,7 +34,8 @@ pub enum State {
 }
 
 impl State {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
+        Self::Waiting,
         Self::Placed,
         Self::Expired,
         Self::Cancelled,
@@ -35,6 +51,7 @@ impl State {
     pub fn word(self) -> &'static str {
         match self {
             Self::Unknown => "in an unknown state",
+            Self::Waiting => "waiting",
             Self::Placed => "placed",
             Self::Expired => "expired",
             Self::Cancelled => "cancelled",
@@ -43,6 +60,7 @@ impl State {
         }
     }
 
+    /// Whether an order in this state owns stock.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Placed | Self::Confirmed)
     }
@@ -65,7 +83,18 @@ pub fn same_lines(ours: &[Line], theirs: &[Line]) -> bool {
     ours.len() == theirs.len() && ours.iter().all(|line| theirs.contains(line))
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// A refund of some lines, under its own id.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Refund {
+    pub id: String,
+    pub items: Vec<Line>,
+    pub restocked: i64,
+    /// 1 if it took the order's last units.
+    pub last: i64,
+}
+
+/// Its JSON is what `SECKILL.ADOPT` takes.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Order {
     pub number: i64,
     pub user: String,
@@ -73,10 +102,15 @@ pub struct Order {
     pub state: State,
     pub qty: i64,
     pub items: Vec<Line>,
-    pub placed_at: i64,
+    /// `None` if it has never had stock.
+    pub placed_at: Option<i64>,
     pub expires_at: Option<i64>,
     pub imported: i64,
     pub data: Option<String>,
+    #[serde(default = "first")]
+    pub revision: i64,
+    #[serde(default)]
+    pub refunds: Vec<Refund>,
 }
 
 /// Names an order in a message.
@@ -109,6 +143,17 @@ pub struct Rules {
     pub gate: Gate,
     pub hold_ms: Option<i64>,
     pub rebuy: i64,
+    #[serde(default)]
+    pub frozen: i64,
+    #[serde(default)]
+    pub invited: i64,
+    pub invited_until: Option<i64>,
+    pub queue: Option<i64>,
+    pub offer_ms: Option<i64>,
+    pub draw_at: Option<i64>,
+    pub seed: Option<String>,
+    pub part: Option<i64>,
+    pub parts: Option<i64>,
 }
 
 impl Rules {
@@ -121,6 +166,15 @@ impl Rules {
         },
         hold_ms: None,
         rebuy: 1,
+        frozen: 0,
+        invited: 0,
+        invited_until: None,
+        queue: None,
+        offer_ms: None,
+        draw_at: None,
+        seed: None,
+        part: None,
+        parts: None,
     };
 }
 
@@ -145,6 +199,15 @@ pub struct Info {
     pub events: i64,
     #[serde(flatten)]
     pub rules: Rules,
+    #[serde(default = "first", skip_serializing)]
+    pub format: i64,
+    #[serde(default, skip_serializing)]
+    pub damaged: i64,
+    /// Events dropped.
+    #[serde(default)]
+    pub trimmed: i64,
+    #[serde(default)]
+    pub waiting: i64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -154,85 +217,14 @@ pub struct Item {
     pub stock: Stock,
     #[serde(flatten)]
     pub gate: Gate,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct ItemChange {
-    pub item: Option<String>,
-    pub total: i64,
-    pub delta: i64,
-    /// The `ID` of a `STOCK.ADD`.
-    pub id: Option<String>,
-    #[serde(flatten)]
-    pub gate: Gate,
-}
-
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub seq: i64,
-    pub at: i64,
-    pub kind: String,
-    pub body: Body,
-    /// As the module gave it, with any fields that this version does not know.
-    pub json: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Body {
-    Rules { version: i64, rules: Rules },
-    Item { version: i64, change: ItemChange },
-    Placed(Order),
-    Moved { from: State, order: Order },
-    Voided(String),
-    Unknown,
-}
-
-impl Event {
-    pub fn parse(json: &str) -> anyhow::Result<Self> {
-        // Flat, because a tagged enum would buffer every event before it parses it.
-        #[derive(Deserialize)]
-        struct Fields {
-            seq: i64,
-            at: i64,
-            #[serde(rename = "type")]
-            kind: String,
-            version: Option<i64>,
-            from: Option<State>,
-            order: Option<Order>,
-            id: Option<String>,
-        }
-        let fields = serde_json::from_str(json).or_else(|_| {
-            // A type of a later version may give these names other meanings.
-            let mut event: serde_json::Map<_, _> = serde_json::from_str(json)?;
-            event.retain(|name, _| ["seq", "at", "type"].contains(&name.as_str()));
-            serde_json::from_value::<Fields>(event.into())
-        })?;
-        let incomplete = || anyhow::anyhow!("event {} lacks a field", fields.seq);
-        let body = match fields.kind.as_str() {
-            "rules" => Body::Rules {
-                version: fields.version.ok_or_else(incomplete)?,
-                rules: serde_json::from_str(json)?,
-            },
-            "item" => Body::Item {
-                version: fields.version.ok_or_else(incomplete)?,
-                change: serde_json::from_str(json)?,
-            },
-            "placed" => Body::Placed(fields.order.ok_or_else(incomplete)?),
-            "confirmed" | "cancelled" | "expired" | "refunded" => Body::Moved {
-                from: fields.from.ok_or_else(incomplete)?,
-                order: fields.order.ok_or_else(incomplete)?,
-            },
-            "voided" => Body::Voided(fields.id.ok_or_else(incomplete)?),
-            _ => Body::Unknown,
-        };
-        Ok(Self {
-            seq: fields.seq,
-            at: fields.at,
-            kind: fields.kind,
-            body,
-            json: json.to_owned(),
-        })
-    }
+    /// Sold units whose orders are forgotten.
+    #[serde(default)]
+    pub trimmed: i64,
+    /// `None` from a module that has no quotas.
+    #[serde(skip_serializing)]
+    pub buyable: Option<i64>,
+    #[serde(default)]
+    pub waiting: i64,
 }
 
 /// RFC 3339 in UTC, to the millisecond.

@@ -1,0 +1,70 @@
+//! What an error from Redis means, and whether it may pass.
+
+use redis::{ErrorKind, RedisError};
+
+use crate::retry::fault;
+
+pub fn explain(error: &RedisError, place: &str) -> anyhow::Error {
+    let detail = error.detail().unwrap_or_default();
+    let message = match (error.kind(), error.code()) {
+        (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS")) => format!(
+            "Redis at {place} refused the login. Give the right one as --url redis://USER:PASSWORD@HOST:PORT, \
+                 and that of sentinels as ?sentinel_password=PASSWORD"
+        ),
+        _ if detail.starts_with("unknown command 'SECKILL")
+            || detail.contains("Unknown Redis command") =>
+        {
+            format!(
+                "the seckill module is not loaded in Redis at {place}. \
+                 Add `loadmodule /path/to/libseckill.so` to its configuration and restart it"
+            )
+        }
+        (_, Some("WRONGTYPE")) => {
+            "the key holds another type of value. `seckill list` shows the keys that are sales"
+                .into()
+        }
+        (_, Some("NOPERM")) => {
+            format!("Redis at {place} forbids this: {detail}. Allow it with ACL SETUSER")
+        }
+        (_, Some(code)) => format!("Redis at {place} answered: {code} {detail}"),
+        _ if error.is_timeout() => format!("Redis at {place} timed out"),
+        _ => format!(
+            "cannot connect to Redis at {place}: {error}. \
+                 Check that it is running and that --url or REDIS_URL names it"
+        ),
+    };
+    fault(may_pass(error), message)
+}
+
+pub fn may_pass(error: &RedisError) -> bool {
+    match error.code() {
+        Some("ERR") => error
+            .detail()
+            .is_some_and(|detail| detail.starts_with("max number of clients")),
+        Some(code) => [
+            "ASK",
+            "BUSY",
+            "CLUSTERDOWN",
+            "LOADING",
+            "MASTERDOWN",
+            "MISCONF",
+            "MOVED",
+            "NOREPLICAS",
+            "OOM",
+            "READONLY",
+            "TRYAGAIN",
+        ]
+        .contains(&code),
+        None => !matches!(
+            error.kind(),
+            ErrorKind::AuthenticationFailed
+                | ErrorKind::InvalidClientConfig
+                | ErrorKind::UnexpectedReturnType
+        ),
+    }
+}
+
+/// As against a forbidden command, which has the same code.
+pub fn is_forbidden_key(error: &RedisError) -> bool {
+    error.code() == Some("NOPERM") && error.detail().is_some_and(|why| why.contains("to access"))
+}
