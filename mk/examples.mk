@@ -9,7 +9,8 @@ EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
 EXAMPLES_NPM := examples/node_modules/.package-lock.json
 EXAMPLES_VENV := examples/.venv/installed
 # A first build compiles the standard library too, and an example needs no optimising.
-EXAMPLES_GO := CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l -dwarf=false'" go -C examples/go-redis
+QUICK_GO := CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l -dwarf=false'" go
+EXAMPLES_GO := $(QUICK_GO) -C examples/go-redis
 
 # Installs a language's Debian packages unless its program is on PATH from elsewhere.
 need_program = command -v $(1) >/dev/null || scripts/need $(2)
@@ -17,7 +18,7 @@ need_program = command -v $(1) >/dev/null || scripts/need $(2)
 shop: shop-parts ## run the sample PHP shop on loopback until Ctrl-C
 	@$(EXAMPLES_ENV) cargo run --quiet --locked --package seckill-examples --bin shop
 
-test-clients: $(EXAMPLES_MODULE) clients-parts ## run the seven client examples on a server and on a cluster
+test-clients: $(EXAMPLES_MODULE) clients-parts ## run the client examples and the batchers on a server and on a cluster
 	$(DEBUG_BUILD) --bin redis-rs-example --test clients
 	$(EXAMPLES_TEST) --test clients
 
@@ -33,7 +34,7 @@ lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examp
 	@$(call need_program,go,golang-go)
 	checkstyle -c .ci/checkstyle.xml examples/jedis/src examples/spring/src
 	! gofmt -l examples/go-redis | grep .
-	$(EXAMPLES_GO) vet
+	$(EXAMPLES_GO) vet ./...
 	phpcs --standard=PSR12 --extensions=php --exclude=PSR1.Files.SideEffects examples/phpredis examples/shop
 	cd examples && .venv/bin/ruff check redis-py && .venv/bin/ruff format --check --line-length 100 redis-py
 	cd examples && .venv/bin/mypy --strict --allow-untyped-calls redis-py
@@ -51,6 +52,7 @@ clients-parts: $(EXAMPLES_NPM) $(EXAMPLES_VENV)
 	@$(call need_program,go,golang-go)
 	mvn --quiet --batch-mode --file examples/pom.xml compile
 	$(EXAMPLES_GO) build -o target/buy
+	$(EXAMPLES_GO) build -o target/rush ./rush
 
 browser: $(EXAMPLES_NPM)
 	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))

@@ -1,0 +1,57 @@
+// Buys through the batcher for each "user order" of its input, and prints "order answer".
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/seckill-example/batcher"
+	"github.com/redis/go-redis/v9"
+)
+
+func setting(name, otherwise string) int {
+	number, err := strconv.Atoi(cmp.Or(os.Getenv(name), otherwise))
+	if err != nil {
+		log.Fatal(name, ": ", err)
+	}
+	return number
+}
+
+func main() {
+	url, err := redis.ParseURL(os.Getenv("REDIS_URL"))
+	if err != nil {
+		log.Fatal("set REDIS_URL: ", err)
+	}
+	rdb := redis.NewUniversalClient(&redis.UniversalOptions{
+		Addrs:         []string{url.Addr},
+		IsClusterMode: os.Getenv("REDIS_CLUSTER") == "1",
+	})
+	defer rdb.Close()
+	sale := &batcher.Batcher{
+		Redis:    rdb,
+		Sale:     "sale:phone",
+		Replicas: setting("REDIS_REPLICAS", "0"),
+		Patience: time.Duration(setting("PATIENCE_SECONDS", "10")) * time.Second,
+	}
+
+	var buyers sync.WaitGroup
+	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+		user, order, _ := strings.Cut(input.Text(), " ")
+		buyers.Go(func() {
+			answer, err := sale.Buy(context.Background(), user, order)
+			if err != nil {
+				answer = "failed: " + err.Error()
+			}
+			fmt.Println(order, answer)
+		})
+	}
+	buyers.Wait()
+}
