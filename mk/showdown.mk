@@ -1,4 +1,4 @@
-.PHONY: showdown showdown-smoke lint-showdown showdown-parts showdown-java
+.PHONY: showdown showdown-batchers showdown-smoke lint-showdown showdown-parts showdown-java
 
 # INCREX needs Redis 8.8.
 SHOWDOWN = server=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)} && \
@@ -8,13 +8,24 @@ showdown: module showdown-parts ## race every well-known alternative; CHART=FILE
 	@$(SHOWDOWN) cargo run --quiet --locked --release --package seckill-showdown -- \
 		$(if $(CHART),--chart "$(CHART)")
 
+showdown-batchers: module showdown-java ## race the Java and Go batchers against plain BUY and Lua
+	@$(call need_program,go,golang-go) >&2
+	@CGO_ENABLED=0 go -C bench/showdown/go build -o target/driver
+	@$(SHOWDOWN) cargo run --quiet --locked --release --package seckill-showdown -- --batchers
+
 showdown-smoke: module showdown-parts ## run each contender for a moment, to keep it working
 	@$(DEBUG_BUILD) --bin seckill-showdown
 	@$(SHOWDOWN) target/debug/seckill-showdown --smoke
+	@$(call need_program,go,golang-go) >&2
+	@$(QUICK_GO) -C bench/showdown/go build -o target/driver
+	@$(SHOWDOWN) target/debug/seckill-showdown --smoke --batchers
 
-lint-showdown: showdown-java ## compile the Java driver with every warning an error, and run Checkstyle
+lint-showdown: showdown-java ## compile the Java driver with every warning an error, and lint it and the Go driver
 	@scripts/need checkstyle
 	checkstyle -c .ci/checkstyle.xml bench/showdown/java/src
+	@$(call need_program,go,golang-go)
+	! gofmt -l bench/showdown/go | grep .
+	$(QUICK_GO) -C bench/showdown/go vet
 
 showdown-parts: showdown-java
 	@scripts/need mariadb-server zookeeper >&2

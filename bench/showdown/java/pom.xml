@@ -71,6 +71,10 @@
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.13.0</version>
         <configuration>
+          <compileSourceRoots>
+            <root>${project.basedir}/src/main/java</root>
+            <root>${project.basedir}/../../../examples/jedis/src/main/java/batcher</root>
+          </compileSourceRoots>
           <compilerArgs>
             <arg>-Xlint:all</arg>
             <arg>-Werror</arg>

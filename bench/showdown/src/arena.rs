@@ -1,84 +1,136 @@
-//! The servers, and the driver that shares them.
+//! The servers, and the drivers that share them.
 
-use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use figures::{main_thread_cpu, server_version};
 use testkit::{MariaDb, Server};
 
-use crate::contenders::{Contender, Driver};
-use crate::java::{self, Java};
+use crate::contenders::{Contender, Driver, Language};
+use crate::drivers;
+use crate::on_redis::Store;
+use crate::remote::Remote;
 use crate::scenario::Scenario;
-use crate::tally::Tally;
+use crate::tally::{Click, Ledger, Tally};
 use crate::zookeeper::ZooKeeper;
 
 pub struct Arena {
-    // First, so that it is dropped before it can complain that the servers have gone.
-    java: Java,
+    // The drivers first, so that they are dropped before they can complain that the servers have gone.
+    java: Remote,
+    go: Option<Remote>,
+    replicas: Vec<Server>,
     redis: Server,
-    mariadb: MariaDb,
-    zookeeper: ZooKeeper,
+    _others: Option<(ZooKeeper, MariaDb)>,
+    /// With their versions.
+    pub software: Vec<String>,
+}
+
+/// The clicks, what the store holds after them, and the CPU time that they cost Redis.
+type Outcome = (Vec<Click>, Ledger, Duration);
+
+fn redis() -> Server {
+    // A rewrite would slow whichever contender it happened to fall on.
+    Server::with(&["auto-aof-rewrite-percentage 0"])
 }
 
 impl Arena {
-    pub fn start() -> Result<Self> {
-        // A rewrite would slow whichever contender it happened to fall on.
-        let redis = Server::with(&["auto-aof-rewrite-percentage 0"]);
+    pub fn for_alternatives() -> Result<Self> {
+        let redis = redis();
         ensure!(
             redis.redis_version() >= (8, 8),
             "INCREX needs Redis 8.8: set SECKILL_SERVER to what `scripts/server redis-8.8` prints"
         );
-        let mariadb = MariaDb::with(&[
-            // The log is written at each commit and flushed each second, as the AOF is.
-            "--innodb-flush-log-at-trx-commit=2",
-        ]);
+        // The log is written at each commit and flushed each second, as the AOF is.
+        let mariadb = MariaDb::with(&["--innodb-flush-log-at-trx-commit=2"]);
         let zookeeper = ZooKeeper::start()?;
+        let rows = mariadb.query("shop", "SELECT SUBSTRING_INDEX(VERSION(), '-', 1)");
+        let mut software = vec![
+            server_version(&redis),
+            format!("MariaDB {}", rows.map_err(|error| anyhow!(error))?[0][0]),
+            format!("ZooKeeper {}", zookeeper.version()?),
+        ];
+        let libraries = [
+            "jedis",
+            "redisson",
+            "curator-recipes",
+            "mariadb-java-client",
+            "HikariCP",
+        ];
+        software.extend(drivers::java_versions(&libraries)?);
+        let others = Some((zookeeper, mariadb));
         Ok(Self {
-            java: Java::start(&redis, &zookeeper, &mariadb)?,
+            java: drivers::java(&redis, others.as_ref())?,
+            go: None,
+            replicas: Vec::new(),
             redis,
-            mariadb,
-            zookeeper,
+            _others: others,
+            software,
         })
     }
 
-    pub fn run(&mut self, contender: &Contender, scenario: &Scenario) -> Result<Tally> {
+    pub fn for_batchers() -> Result<Self> {
+        let redis = redis();
+        Ok(Self {
+            java: drivers::java(&redis, None)?,
+            go: Some(drivers::go(&redis)?),
+            replicas: Vec::new(),
+            software: [
+                vec![server_version(&redis)],
+                drivers::java_versions(&["jedis"])?,
+                drivers::go_versions()?,
+            ]
+            .concat(),
+            redis,
+            _others: None,
+        })
+    }
+
+    /// Also gives Redis's CPU time for each click.
+    pub fn run(&mut self, contender: &Contender, scenario: &Scenario) -> Result<(Tally, Duration)> {
         let Contender {
             name,
             promise,
             driver,
         } = contender;
-        let outcome = match driver {
-            Driver::Rust(technique) => technique.run(&self.redis, scenario),
-            Driver::Java(name) => self.java.run(name, scenario),
+        let judge = |(clicks, ledger, cpu): Outcome| {
+            let tally = Tally::judge(scenario, *promise, &clicks, &ledger)?;
+            Ok((tally, cpu / clicks.len() as u32))
         };
-        outcome
-            .and_then(|(clicks, ledger)| Tally::judge(scenario, *promise, &clicks, &ledger))
+        self.sell(driver, scenario)
+            .and_then(judge)
             .with_context(|| format!("{name} from {} failed on {scenario}", driver.language()))
     }
 
-    pub fn software(&self) -> Result<String> {
-        let rows = self
-            .mariadb
-            .query("shop", "SELECT SUBSTRING_INDEX(VERSION(), '-', 1)");
-        let mut versions = vec![
-            format!(
-                "Redis {}",
-                self.redis.client().info("server", "redis_version")
-            ),
-            format!("MariaDB {}", rows.map_err(|error| anyhow!(error))?[0][0]),
-            format!("ZooKeeper {}", self.zookeeper.version()?),
-        ];
-        versions.extend(java::versions()?);
-        Ok(versions.join(", "))
+    fn sell(&mut self, driver: &Driver, scenario: &Scenario) -> Result<Outcome> {
+        let redis = &self.redis;
+        self.replicas.resize_with(scenario.replicas.into(), || {
+            redis.replica(&["auto-aof-rewrite-percentage 0"])
+        });
+        let on_redis = |store: &Store, rush: &mut dyn FnMut() -> Result<Vec<Click>>| {
+            let mut admin = redis.client();
+            store.open(&mut admin.connection, scenario.units)?;
+            // A replica acknowledges nothing for up to a second after its first sync.
+            let copies = admin.ok(&format!("WAIT {} 30000", scenario.replicas));
+            ensure!(copies == scenario.replicas, "{copies} replicas answer");
+            let before = main_thread_cpu(redis);
+            let clicks = rush()?;
+            let cpu = main_thread_cpu(redis) - before;
+            Ok((clicks, store.ledger(&mut admin)?, cpu))
+        };
+        match driver {
+            Driver::Rust(how) => on_redis(&how.store, &mut || how.rush(redis, scenario)),
+            Driver::Redis(language, name, store) => {
+                let remote = match language {
+                    Language::Java => &mut self.java,
+                    Language::Go => self.go.as_mut().context("this race has no Go driver")?,
+                };
+                on_redis(store, &mut || remote.rush(name, scenario))
+            }
+            Driver::Sql(name) => {
+                self.java.open(scenario.units)?;
+                let clicks = self.java.rush(name, scenario)?;
+                Ok((clicks, self.java.ledger()?, Duration::ZERO))
+            }
+        }
     }
-}
-
-pub fn hardware() -> Result<String> {
-    let cpus = fs::read_to_string("/proc/cpuinfo")?;
-    let model = cpus.lines().find(|line| line.starts_with("model name"));
-    let model = model.and_then(|line| line.split_once(": "));
-    let model = model.map_or(std::env::consts::ARCH, |(_, name)| name);
-    Ok(format!(
-        "{} cores of {model}",
-        std::thread::available_parallelism()?
-    ))
 }

@@ -1,40 +1,29 @@
-//! Who takes part, and what each claims to get right.
+//! Who takes part.
 
 use crate::on_redis::{Store, Technique};
+use crate::promise::Promise;
 use crate::techniques as how;
 
-/// A run fails when a contender breaks its promise. Other faults are only counted.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Promise {
-    Nothing,
-    /// It never oversells.
-    Stock,
-    /// Nobody wins twice.
-    Repeats,
-    Both,
-}
-
-impl Promise {
-    pub fn guards_stock(self) -> bool {
-        matches!(self, Self::Stock | Self::Both)
-    }
-
-    pub fn checks_repeats(self) -> bool {
-        matches!(self, Self::Repeats | Self::Both)
-    }
+#[derive(Clone, Copy)]
+pub enum Language {
+    Java,
+    Go,
 }
 
 pub enum Driver {
     Rust(Technique),
-    /// The contender's name in `Driver.java`.
-    Java(&'static str),
+    /// A contender of `Driver.java` or `main.go`, by its name there, that buys from Redis.
+    Redis(Language, &'static str, Store),
+    /// A contender of `Driver.java` that buys from MariaDB.
+    Sql(&'static str),
 }
 
 impl Driver {
     pub fn language(&self) -> &'static str {
         match self {
             Self::Rust(_) => "Rust",
-            Self::Java(_) => "Java",
+            Self::Redis(Language::Java, ..) | Self::Sql(_) => "Java",
+            Self::Redis(Language::Go, ..) => "Go",
         }
     }
 }
@@ -48,12 +37,12 @@ pub struct Contender {
 pub const MODULE: &str = "SECKILL.BUY";
 
 #[rustfmt::skip]
-pub fn all() -> Vec<Contender> {
+pub fn alternatives() -> Vec<Contender> {
     use Promise::{Both, Nothing, Repeats, Stock};
     use Store::{Counter, Items, Sale, Tokens};
 
     let rust = |store, buy| Driver::Rust(Technique { store, buy });
-    let java = Driver::Java;
+    let java = Driver::Sql;
     let table = [
         (MODULE, Both, rust(Sale, how::seckill)),
         ("GET, then DECR", Nothing, rust(Counter, how::get_then_decr)),
@@ -67,7 +56,7 @@ pub fn all() -> Vec<Contender> {
         ("WATCH", Both, rust(Counter, how::watch)),
         ("Mutex in the application", Both, rust(Counter, how::mutex)),
         ("SET NX lock", Both, rust(Counter, how::set_nx_lock)),
-        (MODULE, Both, java("seckill")),
+        (MODULE, Both, Driver::Redis(Language::Java, "buy", Sale)),
         ("MariaDB, unguarded", Repeats, java("unguarded")),
         ("MariaDB, version column", Both, java("version-column")),
         ("MariaDB, SELECT FOR UPDATE", Both, java("select-for-update")),
@@ -76,4 +65,24 @@ pub fn all() -> Vec<Contender> {
         ("Curator lock + MariaDB", Both, java("curator")),
     ];
     table.into_iter().map(|(name, promise, driver)| Contender { name, promise, driver }).collect()
+}
+
+/// The module's orders are named here, since a batcher resends. The script is spared that work.
+pub fn batchers() -> Vec<Contender> {
+    let from = |language| {
+        [
+            ("batcher", "batcher", Store::Sale),
+            (MODULE, "named-buy", Store::Sale),
+            ("Lua with dedup", "lua", Store::Counter),
+        ]
+        .map(|(name, known_as, store)| Contender {
+            name,
+            promise: Promise::Both,
+            driver: Driver::Redis(language, known_as, store),
+        })
+    };
+    [Language::Java, Language::Go]
+        .into_iter()
+        .flat_map(from)
+        .collect()
 }

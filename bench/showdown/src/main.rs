@@ -4,8 +4,10 @@ mod arena;
 mod chart;
 mod contenders;
 mod crowd;
-mod java;
+mod drivers;
 mod on_redis;
+mod promise;
+mod remote;
 mod report;
 mod scenario;
 mod tally;
@@ -24,53 +26,64 @@ use crate::report::Row;
 use crate::scenario::{Plan, Scenario};
 use crate::tally::Tally;
 
-/// Prints Markdown tables, and fails if a contender errs or breaks its promise.
+/// Prints a Markdown table, and fails if a contender errs or breaks its promise.
 #[derive(Parser)]
 struct Options {
+    /// Race the Java and Go batchers against plain BUY and Lua, instead of the alternatives
+    #[arg(long)]
+    batchers: bool,
     /// Run each contender for a moment, to see that it works; the times then mean little
     #[arg(long)]
     smoke: bool,
-    /// Also draw the long sale in this SVG file
-    #[arg(long, value_name = "FILE")]
+    /// Also draw the alternatives' long sale in this SVG file
+    #[arg(long, value_name = "FILE", conflicts_with = "batchers")]
     chart: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let plan = if options.smoke {
-        Plan::smoke()
-    } else {
-        Plan::full()
-    };
-    let contenders = contenders::all();
-    let hardware = arena::hardware()?;
-    eprintln!("Starting Redis, MariaDB, ZooKeeper and the Java driver");
-    let mut arena = Arena::start()?;
-    let software = arena.software()?;
-
-    if let Some(warm_up) = &plan.warm_up {
-        eprintln!("Warming up");
-        for contender in &contenders {
-            arena.run(contender, warm_up)?;
-        }
+    eprintln!("Starting the servers and the drivers");
+    if options.batchers {
+        let (contenders, plan) = (contenders::batchers(), Plan::batchers(options.smoke));
+        report::batchers(&race(Arena::for_batchers()?, &contenders, &plan)?);
+        return Ok(());
     }
-    let mut tables = Vec::new();
-    for scenario in &plan.scenarios {
-        tables.push((
-            scenario,
-            measure(&mut arena, &contenders, scenario, plan.rounds)?,
-        ));
-    }
-
-    report::print_method(&hardware, &software, plan.rounds);
-    for (scenario, rows) in &tables {
-        report::print_table(scenario, rows);
-    }
-    if let (Some(path), Some((long_sale, rows))) = (&options.chart, tables.last()) {
-        fs::write(path, chart::svg(long_sale, &hardware, rows))
+    let (contenders, plan) = (
+        contenders::alternatives(),
+        Plan::alternatives(options.smoke),
+    );
+    let results = race(Arena::for_alternatives()?, &contenders, &plan)?;
+    report::alternatives(&results);
+    if let (Some(path), Some((long_sale, rows))) = (&options.chart, results.last()) {
+        fs::write(path, chart::svg(long_sale, rows))
             .with_context(|| format!("cannot write the chart to {}", path.display()))?;
     }
     Ok(())
+}
+
+fn race<'a>(
+    mut arena: Arena,
+    contenders: &'a [Contender],
+    plan: &Plan,
+) -> Result<Vec<(Scenario, Vec<Row<'a>>)>> {
+    if let Some(warm_up) = &plan.warm_up {
+        eprintln!("Warming up");
+        for contender in contenders {
+            arena.run(contender, warm_up)?;
+        }
+    }
+    let mut results = Vec::new();
+    for scenario in &plan.scenarios {
+        let rows = measure(&mut arena, contenders, scenario, plan.rounds)?;
+        results.push((*scenario, rows));
+    }
+    println!(
+        "The median of {} rounds on {}.\n{}.",
+        plan.rounds,
+        figures::hardware(),
+        arena.software.join(", ")
+    );
+    Ok(results)
 }
 
 /// The contenders take turns, so that a slow spell of the machine does not fall on one alone, and
@@ -81,16 +94,23 @@ fn measure<'a>(
     scenario: &Scenario,
     rounds: usize,
 ) -> Result<Vec<Row<'a>>> {
-    let mut tallies: Vec<Vec<Tally>> = contenders.iter().map(|_| Vec::new()).collect();
+    let mut runs: Vec<Vec<_>> = contenders.iter().map(|_| Vec::new()).collect();
     for round in 1..=rounds {
         eprintln!("{scenario}: round {round} of {rounds}");
-        let mut turns: Vec<_> = contenders.iter().zip(&mut tallies).collect();
+        let mut turns: Vec<_> = contenders.iter().zip(&mut runs).collect();
         fastrand::shuffle(&mut turns);
         for (contender, so_far) in turns {
             so_far.push(arena.run(contender, scenario)?);
         }
     }
-    let medians = tallies.iter().map(|rounds| Tally::median(rounds));
-    let row = |(contender, tally)| Row { contender, tally };
-    Ok(contenders.iter().zip(medians).map(row).collect())
+    let row = |(contender, runs): (_, Vec<_>)| {
+        let (tallies, mut cpu): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+        cpu.sort_unstable();
+        Row {
+            contender,
+            tally: Tally::median(&tallies),
+            cpu_each: cpu[rounds / 2],
+        }
+    };
+    Ok(contenders.iter().zip(runs).map(row).collect())
 }

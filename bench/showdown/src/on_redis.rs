@@ -27,19 +27,16 @@ pub struct Technique {
 }
 
 impl Technique {
-    pub fn run(&self, server: &Server, scenario: &Scenario) -> Result<(Vec<Click>, Ledger)> {
-        let mut admin = server.client();
-        self.store.open(&mut admin.connection, scenario.units)?;
-        let clicks = crowd::rush(scenario, || {
+    pub fn rush(&self, server: &Server, scenario: &Scenario) -> Result<Vec<Click>> {
+        crowd::rush(scenario, || {
             let mut redis = Client::resp2(server.port())?.connection;
             Ok(move |user: &str| (self.buy)(&mut redis, user))
-        })?;
-        Ok((clicks, self.store.ledger(&mut admin)?))
+        })
     }
 }
 
 impl Store {
-    fn open(&self, redis: &mut Connection, units: u64) -> Result<()> {
+    pub fn open(&self, redis: &mut Connection, units: u64) -> Result<()> {
         // SYNC, so that the last contender's data is not freed during this one's sale.
         cmd("FLUSHALL").arg("SYNC").exec(redis)?;
         match self {
@@ -54,7 +51,7 @@ impl Store {
         Ok(())
     }
 
-    fn ledger(&self, admin: &mut Client) -> Result<Ledger> {
+    pub fn ledger(&self, admin: &mut Client) -> Result<Ledger> {
         let redis = &mut admin.connection;
         let left = match self {
             Self::Counter => cmd("GET").arg(STOCK).query(redis),

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use figures::grouped;
 use testkit::PATIENCE;
-
-use crate::report::grouped;
 
 #[derive(Clone, Copy)]
 pub struct Scenario {
@@ -16,6 +15,8 @@ pub struct Scenario {
     pub threads: u64,
     /// Contenders differ a hundredfold in speed, so a long sale needs a closing time as well.
     pub closes_after: Option<Duration>,
+    /// How many replicas each answer waits for. Only the Java and Go drivers can wait.
+    pub replicas: u8,
 }
 
 impl Scenario {
@@ -26,6 +27,7 @@ impl Scenario {
             clicks_each,
             threads: buyers,
             closes_after: None,
+            replicas: 0,
         }
     }
 
@@ -37,6 +39,7 @@ impl Scenario {
             clicks_each: 1,
             threads,
             closes_after: Some(closes_after),
+            replicas: 0,
         }
     }
 
@@ -66,33 +69,47 @@ pub struct Plan {
     pub rounds: usize,
     /// Judged like the others, but not reported: it lets the JVMs compile their hot paths.
     pub warm_up: Option<Scenario>,
-    /// The last one is the long sale.
-    pub scenarios: [Scenario; 3],
+    pub scenarios: Vec<Scenario>,
 }
 
 impl Plan {
-    pub fn full() -> Self {
+    /// A rush, then the long sale.
+    pub fn alternatives(smoke: bool) -> Self {
+        if smoke {
+            let long_sale = Scenario::long(1000, 10, Duration::from_millis(200));
+            return Self::once(vec![Scenario::rush(10, 30, 2), long_sale]);
+        }
         let long_sale = Scenario::long(50_000, 50, Duration::from_secs(2));
         Self {
             rounds: 5,
             warm_up: Some(long_sale),
-            scenarios: [
-                Scenario::rush(10, 500, 1),
-                Scenario::rush(100, 500, 2),
-                long_sale,
-            ],
+            scenarios: vec![Scenario::rush(100, 500, 2), long_sale],
         }
     }
 
-    pub fn smoke() -> Self {
+    /// Sales that close before they sell out, with more and more buyers at a time.
+    pub fn batchers(smoke: bool) -> Self {
+        let waiting = |sale| Scenario {
+            replicas: 1,
+            ..sale
+        };
+        if smoke {
+            let long_sale = Scenario::long(1000, 10, Duration::from_millis(200));
+            return Self::once(vec![Scenario::rush(10, 30, 2), waiting(long_sale)]);
+        }
+        let sale = |threads| Scenario::long(2_000_000, threads, Duration::from_millis(1500));
+        Self {
+            rounds: 3,
+            warm_up: Some(sale(50)),
+            scenarios: vec![sale(1), sale(50), sale(500), waiting(sale(500))],
+        }
+    }
+
+    fn once(scenarios: Vec<Scenario>) -> Self {
         Self {
             rounds: 1,
             warm_up: None,
-            scenarios: [
-                Scenario::rush(10, 30, 1),
-                Scenario::rush(10, 30, 2),
-                Scenario::long(1000, 10, Duration::from_millis(200)),
-            ],
+            scenarios,
         }
     }
 }

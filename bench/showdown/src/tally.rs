@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::contenders::Promise;
+use crate::promise::Promise;
 use crate::scenario::Scenario;
 
 pub struct Click {
@@ -30,9 +30,7 @@ pub struct Tally {
     pub unsold: u64,
     pub double_winners: u64,
     pub per_second: u64,
-    pub p50: Duration,
     pub p99: Duration,
-    pub slowest: Duration,
 }
 
 impl Tally {
@@ -51,16 +49,13 @@ impl Tally {
         ensure!(sold > 0, "nothing was sold");
         let mut waits: Vec<_> = clicks.iter().map(|c| c.answered - c.sent).collect();
         waits.sort_unstable();
-        let percentile = |percent: usize| waits[(waits.len() * percent).div_ceil(100) - 1];
         let tally = Self {
             sold,
             oversold: sold.saturating_sub(scenario.units),
             unsold: scenario.units.saturating_sub(sold),
             double_winners: wins.values().filter(|&&count| count > 1).count() as u64,
             per_second: per_second(scenario, clicks),
-            p50: percentile(50),
-            p99: percentile(99),
-            slowest: percentile(100),
+            p99: waits[(waits.len() * 99).div_ceil(100) - 1],
         };
 
         let Ledger { left, buyers } = *ledger;
@@ -103,9 +98,7 @@ impl Tally {
             unsold: of(rounds, |round| round.unsold),
             double_winners: of(rounds, |round| round.double_winners),
             per_second: of(rounds, |round| round.per_second),
-            p50: of(rounds, |round| round.p50),
             p99: of(rounds, |round| round.p99),
-            slowest: of(rounds, |round| round.slowest),
         }
     }
 }
@@ -161,9 +154,7 @@ mod tests {
             unsold: 0,
             double_winners: 1,
             per_second: 10,
-            p50: ms(200),
             p99: ms(400),
-            slowest: ms(400),
         };
         assert_eq!(
             two_units(Promise::Nothing, &answers, -1, 0).unwrap(),

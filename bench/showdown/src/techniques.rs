@@ -49,7 +49,7 @@ pub fn increx(redis: &mut Connection, _user: &str) -> Result<bool> {
 
 /// A script that is called by its hash, and loaded when the server does not know it.
 macro_rules! lua {
-    ($source:literal) => {{
+    ($source:expr) => {{
         static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new($source));
         &*SCRIPT
     }};
@@ -74,13 +74,13 @@ pub fn lua_on_hash(redis: &mut Connection, _user: &str) -> Result<bool> {
 }
 
 /// The shortest script that neither oversells nor lets anybody win twice.
+pub const DEDUP_SCRIPT: &str = "if tonumber(redis.call('GET', KEYS[1])) <= 0 then return 0 end
+     if redis.call('SADD', KEYS[2], ARGV[1]) == 0 then return 0 end
+     redis.call('DECR', KEYS[1])
+     return 1";
+
 pub fn lua_with_dedup(redis: &mut Connection, user: &str) -> Result<bool> {
-    let script = lua!(
-        "if tonumber(redis.call('GET', KEYS[1])) <= 0 then return 0 end
-         if redis.call('SADD', KEYS[2], ARGV[1]) == 0 then return 0 end
-         redis.call('DECR', KEYS[1])
-         return 1"
-    );
+    let script = lua!(DEDUP_SCRIPT);
     Ok(script.key(STOCK).key(BUYERS).arg(user).invoke(redis)?)
 }
 

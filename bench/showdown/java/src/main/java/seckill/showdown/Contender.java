@@ -1,17 +1,9 @@
 package seckill.showdown;
 
-/** One way of selling, with the store that it sells from. */
+/** One way of buying. */
 interface Contender {
-    /** Replaces the last sale with a new one. */
-    void open(int units) throws Exception;
-
-    /** What one thread of the crowd buys through. */
-    Buyer connect();
-
-    Ledger ledger() throws Exception;
-
-    /** What the store holds once the crowd has gone. */
-    record Ledger(long left, long buyers) { }
+    /** What one thread of the crowd buys through, waiting for so many replicas. */
+    Buyer connect(int replicas);
 
     interface Buyer extends AutoCloseable {
         /** Whether the user got a unit. */

@@ -9,7 +9,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 
 /** The twin of crowd.rs, which explains how the clicks are dealt. */
-record Crowd(int threads, int clicksEach, long closesAfterNs, long buyers) {
+record Crowd(int threads, int clicksEach, long closesAfterNs, long buyers, int replicas) {
     private static final long FIRST_USER = 100_000_000_000L;
 
     record Click(long user, boolean won, long sentNs, long answeredNs) { }
@@ -20,7 +20,7 @@ record Crowd(int threads, int clicksEach, long closesAfterNs, long buyers) {
         List<Callable<List<Click>>> work = new ArrayList<>();
         for (int thread = 0; thread < threads; thread++) {
             int first = thread;
-            Contender.Buyer buyer = contender.connect();
+            Contender.Buyer buyer = contender.connect(replicas);
             work.add(() -> {
                 try (buyer) {
                     ready.countDown();

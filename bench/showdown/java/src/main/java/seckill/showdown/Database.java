@@ -42,30 +42,20 @@ final class Database {
             "CREATE TABLE orders (user_id VARBINARY(32) PRIMARY KEY) ENGINE InnoDB");
     }
 
-    /** A contender that sells from these tables. */
-    Contender contender(Contender.Buyer buyer) {
-        return new Contender() {
-            @Override
-            public void open(int units) throws SQLException {
-                run("TRUNCATE orders", "REPLACE INTO stock VALUES (1, " + units + ", 0)");
-            }
+    /** Replaces the last sale with a new one. */
+    void open(int units) throws SQLException {
+        run("TRUNCATE orders", "REPLACE INTO stock VALUES (1, " + units + ", 0)");
+    }
 
-            @Override
-            public Buyer connect() {
-                return buyer;
-            }
-
-            @Override
-            public Ledger ledger() throws SQLException {
-                String query = "SELECT units, (SELECT COUNT(*) FROM orders) FROM stock";
-                try (Connection sql = pool.getConnection();
-                        Statement statement = sql.createStatement();
-                        ResultSet row = statement.executeQuery(query)) {
-                    row.next();
-                    return new Ledger(row.getLong(1), row.getLong(2));
-                }
-            }
-        };
+    /** The units left and the buyers on record, with a space between. */
+    String ledger() throws SQLException {
+        String query = "SELECT units, (SELECT COUNT(*) FROM orders) FROM stock";
+        try (Connection sql = pool.getConnection();
+                Statement statement = sql.createStatement();
+                ResultSet row = statement.executeQuery(query)) {
+            row.next();
+            return row.getLong(1) + " " + row.getLong(2);
+        }
     }
 
     /** Runs a purchase as a transaction, again after a random pause for as long as it conflicts. */

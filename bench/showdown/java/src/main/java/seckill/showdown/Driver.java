@@ -4,22 +4,42 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
-import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
 /**
- * Runs one sale for each line of its input and prints what happened; java.rs describes the lines
- * and does the judging. It stays up between sales, so that compiled code stays warm.
+ * Runs the sales that its input asks for and prints what happened; remote.rs describes the lines.
+ * It stays up between sales, so that compiled code stays warm.
  */
 public final class Driver {
-    private Driver() { }
+    private final Map<String, Contender> contenders = new HashMap<>();
+    private final PrintWriter out = new PrintWriter(System.out, false, StandardCharsets.UTF_8);
+    private Database database;
 
-    /** Takes the ports of Redis and ZooKeeper, and MariaDB's URL, user, password and pool size. */
+    private Driver(String[] args) throws Exception {
+        int redisPort = Integer.parseInt(args[0]);
+        contenders.putAll(OnRedis.contenders(redisPort, args[1]));
+        if (args.length > 2) {
+            database = new Database(args[3], args[4], args[5], Integer.parseInt(args[6]));
+            contenders.putAll(Map.of(
+                "unguarded", sql(Purchases::unguarded),
+                "version-column", sql(Purchases::versionColumn),
+                "select-for-update", sql(Purchases::selectForUpdate),
+                "conditional-update", sql(Purchases::conditionalUpdate),
+                "redisson", Locks.redisson(database, redisPort),
+                "curator", Locks.curator(database, Integer.parseInt(args[2]))));
+        }
+    }
+
+    /**
+     * Takes Redis's port and the Lua script; then, for the contenders that use SQL, ZooKeeper's
+     * port and MariaDB's URL, user, password and pool size.
+     */
     public static void main(String[] args) {
         // The libraries' threads would keep the process alive after main.
         try {
-            serve(contenders(args));
+            new Driver(args).serve();
             System.exit(0);
         } catch (Exception | LinkageError error) {
             error.printStackTrace();
@@ -27,47 +47,41 @@ public final class Driver {
         }
     }
 
-    private static Map<String, Contender> contenders(String[] args) throws SQLException {
-        int redisPort = Integer.parseInt(args[0]);
-        int zooKeeperPort = Integer.parseInt(args[1]);
-        Database database = new Database(args[2], args[3], args[4], Integer.parseInt(args[5]));
-        return Map.of(
-            "seckill", new Seckill(redisPort),
-            "unguarded", sql(database, Purchases::unguarded),
-            "version-column", sql(database, Purchases::versionColumn),
-            "select-for-update", sql(database, Purchases::selectForUpdate),
-            "conditional-update", sql(database, Purchases::conditionalUpdate),
-            "redisson", Locks.redisson(database, redisPort),
-            "curator", Locks.curator(database, zooKeeperPort));
+    private Contender sql(Database.Purchase purchase) {
+        return replicas -> user -> database.buy(purchase, user);
     }
 
-    private static Contender sql(Database database, Database.Purchase purchase) {
-        return database.contender(user -> database.buy(purchase, user));
-    }
-
-    private static void serve(Map<String, Contender> contenders) throws Exception {
+    private void serve() throws Exception {
         var in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        var out = new PrintWriter(System.out, false, StandardCharsets.UTF_8);
         out.println("ready");
         out.flush();
         for (String line = in.readLine(); line != null; line = in.readLine()) {
             String[] words = line.split(" ");
-            Contender contender = contenders.get(words[0]);
-            contender.open(Integer.parseInt(words[1]));
-            Crowd crowd = new Crowd(
-                Integer.parseInt(words[2]),
-                Integer.parseInt(words[3]),
-                Long.parseLong(words[4]),
-                Long.parseLong(words[5]));
-            List<Crowd.Click> clicks = crowd.rush(contender);
-            Contender.Ledger ledger = contender.ledger();
-
-            out.println(clicks.size() + " " + ledger.left() + " " + ledger.buyers());
-            for (Crowd.Click click : clicks) {
-                out.println(click.user() + " " + (click.won() ? 1 : 0)
-                    + " " + click.sentNs() + " " + click.answeredNs());
+            switch (words[0]) {
+                case "open" -> {
+                    database.open(Integer.parseInt(words[1]));
+                    out.println(words[1]);
+                }
+                case "rush" -> rush(words);
+                case "ledger" -> out.println(database.ledger());
+                default -> throw new IllegalArgumentException(line);
             }
             out.flush();
+        }
+    }
+
+    private void rush(String[] words) throws Exception {
+        Crowd crowd = new Crowd(
+            Integer.parseInt(words[2]),
+            Integer.parseInt(words[3]),
+            Long.parseLong(words[4]),
+            Long.parseLong(words[5]),
+            Integer.parseInt(words[6]));
+        List<Crowd.Click> clicks = crowd.rush(contenders.get(words[1]));
+        out.println(clicks.size());
+        for (Crowd.Click click : clicks) {
+            out.println(click.user() + " " + (click.won() ? 1 : 0)
+                + " " + click.sentNs() + " " + click.answeredNs());
         }
     }
 }
