@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"log"
 	"os"
 	"strconv"
@@ -77,6 +78,11 @@ func printEvents(ctx context.Context, rdb redis.UniversalClient) error {
 	}
 }
 
+// partKey is the key that a user buys from, where a sale is split into parts.
+func partKey(name string, parts uint32, user string) string {
+	return fmt.Sprintf("%s:%d", name, crc32.ChecksumIEEE([]byte(user))%parts)
+}
+
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
@@ -106,4 +112,7 @@ func main() {
 	check(buy(ctx, rdb, "raj", "order-2"))
 	check(confirm(ctx, rdb, "order-1", replicas))
 	check(printEvents(ctx, rdb))
+	for _, user := range []string{"mei", "小明", "🎉"} {
+		fmt.Println(partKey("sale:tv", 12, user))
+	}
 }

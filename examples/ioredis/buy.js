@@ -1,4 +1,5 @@
 // Buys, confirms and reads events with ioredis.
+import { crc32 } from "node:zlib";
 import slotOf from "cluster-key-slot";
 import { Cluster, Command, Redis } from "ioredis";
 
@@ -63,10 +64,17 @@ async function printEvents() {
   }
 }
 
+/**
+ * The key that a user buys from, where a sale is split into parts.
+ * @type {(name: string, parts: number, user: string) => string}
+ */
+const partKey = (name, parts, user) => `${name}:${crc32(user) % parts}`;
+
 await call("SECKILL.STOCK.SET", 1, "NX", "HOLD", "15m");
 await buy("mei", "order-1");
 await buy("mei", "order-1"); // A resend takes no more stock.
 await buy("raj", "order-2");
 await confirm("order-1");
 await printEvents();
+for (const user of ["mei", "小明", "🎉"]) console.log(partKey("sale:tv", 12, user));
 await redis.quit();

@@ -65,6 +65,12 @@ function printEvents(Redis|RedisCluster $redis): void
     } while ($events !== []);
 }
 
+// The key that a user buys from, where a sale is split into parts.
+function partKey(string $name, int $parts, string $user): string
+{
+    return "$name:" . crc32($user) % $parts;
+}
+
 $redis = connect();
 send($redis, 'SECKILL.STOCK.SET', SALE, 1, 'NX', 'HOLD', '15m');
 buy($redis, 'mei', 'order-1');
@@ -72,3 +78,6 @@ buy($redis, 'mei', 'order-1'); // A resend takes no more stock.
 buy($redis, 'raj', 'order-2');
 confirm($redis, 'order-1');
 printEvents($redis);
+foreach (['mei', '小明', '🎉'] as $user) {
+    echo partKey('sale:tv', 12, $user), "\n";
+}

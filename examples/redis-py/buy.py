@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from typing import Any
 
 from redis import Redis, RedisCluster
@@ -55,10 +56,17 @@ def print_events() -> None:
         cursor = page["cursor"]
 
 
-# RedisCluster refuses a command with two dots in its name; the node's own client does not.
-primary().execute_command("SECKILL.STOCK.SET", SALE, 1, "NX", "HOLD", "15m")
+def part_key(name: str, parts: int, user: str) -> str:
+    """The key that a user buys from, where a sale is split into parts."""
+    return f"{name}:{zlib.crc32(user.encode()) % parts}"
+
+
+# SETSTOCK is STOCK.SET: RedisCluster refuses a command with two dots in its name.
+call("SECKILL.SETSTOCK", 1, "NX", "HOLD", "15m")
 buy("mei", "order-1")
 buy("mei", "order-1")  # A resend takes no more stock.
 buy("raj", "order-2")
 confirm("order-1")
 print_events()
+for buyer in ["mei", "小明", "🎉"]:
+    print(part_key("sale:tv", 12, buyer))

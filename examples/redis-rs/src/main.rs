@@ -58,6 +58,11 @@ fn print_events(redis: &mut dyn ConnectionLike) -> Result<()> {
     }
 }
 
+/// The key that a user buys from, where a sale is split into parts.
+fn part_key(name: &str, parts: u32, user: &str) -> String {
+    format!("{name}:{}", crc32fast::hash(user.as_bytes()) % parts)
+}
+
 fn main() -> Result<()> {
     let url = env::var("REDIS_URL").context("set REDIS_URL")?;
     let replicas = env::var("REDIS_REPLICAS").map_or(Ok(0), |text| text.parse())?;
@@ -73,5 +78,9 @@ fn main() -> Result<()> {
     buy(redis, "mei", "order-1")?; // A resend takes no more stock.
     buy(redis, "raj", "order-2")?;
     confirm(redis, "order-1", replicas)?;
-    print_events(redis)
+    print_events(redis)?;
+    for user in ["mei", "小明", "🎉"] {
+        println!("{}", part_key("sale:tv", 12, user));
+    }
+    Ok(())
 }

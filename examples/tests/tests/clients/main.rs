@@ -1,10 +1,13 @@
 //! Each client's example on real servers, and the claims of docs/clients.md about them.
 
+mod batchers;
+mod programs;
 mod wire;
 
 use std::process::Command;
 
-use seckill_examples::{example, output};
+use programs::program;
+use seckill_examples::output;
 use serde_json::json;
 use testkit::{Cluster, Port, Server};
 use wire::{Cut, LossyProxy, Monitor};
@@ -22,36 +25,10 @@ event 1: rules
 event 2: item
 event 3: placed
 event 4: confirmed
+sale:tv:7
+sale:tv:0
+sale:tv:11
 ";
-
-fn program(client: &str, port: u16, cluster: bool, replicas: u8) -> Command {
-    let folder = example(client);
-    let (binary, script) = match client {
-        "spring" | "jedis" => ("java".into(), Some("Buy")),
-        "go-redis" => (folder.join("target/buy"), None),
-        "phpredis" => ("php".into(), Some("buy.php")),
-        "redis-py" => (example(".venv/bin/python"), Some("buy.py")),
-        "ioredis" => ("node".into(), Some("buy.js")),
-        "redis-rs" => (example("../target/debug/redis-rs-example"), None),
-        other => panic!("no example for {other}"),
-    };
-    // A client that retries for ever must fail the test, not hang it.
-    let mut command = Command::new("timeout");
-    command.arg("120").arg(binary).args(script);
-    if script == Some("Buy") {
-        let jars = std::fs::read_to_string(folder.join("target/classpath")).expect("a classpath");
-        command.env("CLASSPATH", format!("target/classes:{jars}"));
-        // Short runs start sooner without the optimising compiler and its threads.
-        let quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
-        command.env("JDK_JAVA_OPTIONS", quick);
-    }
-    command
-        .current_dir(folder)
-        .env("REDIS_URL", format!("redis://127.0.0.1:{port}"))
-        .env("REDIS_CLUSTER", u8::from(cluster).to_string())
-        .env("REDIS_REPLICAS", replicas.to_string());
-    command
-}
 
 /// The user, id and state of each order. Deletes the sale, for the next client.
 fn take_orders(server: &Server) -> serde_json::Value {
@@ -79,6 +56,29 @@ fn each_client_sells_on_a_primary_with_a_replica() {
     for client in CLIENTS {
         tells_the_story(client, program(client, primary.port(), false, 1), &primary);
     }
+}
+
+/// The other tests hold each client to the story, and this one holds the story to the module.
+#[test]
+fn the_clients_name_the_one_part_that_takes_each_user() {
+    let server = Server::start();
+    let mut redis = server.client();
+    let keys: Vec<_> = (0..12).map(|part| format!("sale:tv:{part}")).collect();
+    for (part, key) in keys.iter().enumerate() {
+        redis.ok(&format!("SECKILL.CREATE {key} PART {part} PARTS 12"));
+        redis.ok(&format!("SECKILL.STOCK.SET {key} 3"));
+    }
+    let mut sellers = Vec::new();
+    for user in ["mei", "小明", "🎉"] {
+        for key in &keys {
+            match redis.call(&format!("SECKILL.BUY {key} {user}")).unwrap() {
+                answer if answer == "OK" => sellers.push(key.as_str()),
+                answer => assert_eq!(answer, "WRONG_PART"),
+            }
+        }
+    }
+    let named = STORY.lines().filter(|line| line.starts_with("sale:tv:"));
+    assert_eq!(sellers, named.collect::<Vec<_>>());
 }
 
 #[test]

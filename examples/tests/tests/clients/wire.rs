@@ -37,7 +37,7 @@ impl Monitor {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cut {
-    /// The server runs `BUY`, and its reply is lost.
+    /// The server runs `BUY` or `MBUY`, and its reply is lost.
     AfterBuy,
     /// The command before `WAIT` is answered, and `WAIT` is lost.
     BeforeWait,
@@ -85,7 +85,8 @@ fn relay(mut client: &TcpStream, mut server: &TcpStream, plan: &Mutex<Option<Cut
         while let Ok(length @ 1..) = client.read(&mut buffer) {
             let request = &buffer[..length];
             let text = String::from_utf8_lossy(request).to_uppercase();
-            if text.contains("SECKILL.BUY") && is_due(Cut::AfterBuy) {
+            let buys = text.contains("SECKILL.BUY") || text.contains("SECKILL.MBUY");
+            if buys && is_due(Cut::AfterBuy) {
                 let silent = [b"CLIENT REPLY OFF\r\n", request].concat();
                 server.write_all(&silent).unwrap();
                 break;

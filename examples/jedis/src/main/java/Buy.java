@@ -1,5 +1,7 @@
 import java.net.URI;
+import java.util.List;
 import java.util.Objects;
+import java.util.zip.CRC32;
 import org.json.JSONArray;
 import org.json.JSONObject;
 import redis.clients.jedis.AbstractPipeline;
@@ -65,6 +67,13 @@ public record Buy(UnifiedJedis redis, int replicas) {
     } while (!events.isEmpty());
   }
 
+  /** The key that a user buys from, where a sale is split into parts. */
+  static String partKey(String name, int parts, String user) {
+    var crc = new CRC32();
+    crc.update(SafeEncoder.encode(user));
+    return name + ":" + crc.getValue() % parts;
+  }
+
   public static void main(String[] args) {
     URI url = URI.create(Objects.requireNonNull(System.getenv("REDIS_URL"), "set REDIS_URL"));
     int replicas = Integer.parseInt(System.getenv().getOrDefault("REDIS_REPLICAS", "0"));
@@ -78,6 +87,9 @@ public record Buy(UnifiedJedis redis, int replicas) {
       shop.buy("raj", "order-2");
       shop.confirm("order-1");
       shop.printEvents();
+      for (String user : List.of("mei", "小明", "🎉")) {
+        System.out.println(partKey("sale:tv", 12, user));
+      }
     }
   }
 }

@@ -9,6 +9,7 @@ import io.lettuce.core.protocol.CommandArgs;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
+import java.util.zip.CRC32;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnection;
@@ -82,6 +83,13 @@ public record Buy(StringRedisTemplate redis, int replicas) {
     } while (!page.get("events").isEmpty());
   }
 
+  /** The key that a user buys from, where a sale is split into parts. */
+  static String partKey(String name, int parts, String user) {
+    var crc = new CRC32();
+    crc.update(user.getBytes(UTF_8));
+    return name + ":" + crc.getValue() % parts;
+  }
+
   /** Under Spring Boot, have the StringRedisTemplate injected instead. */
   public static void main(String[] args) throws Exception {
     var url = RedisURI.create(Objects.requireNonNull(System.getenv("REDIS_URL"), "set REDIS_URL"));
@@ -99,6 +107,9 @@ public record Buy(StringRedisTemplate redis, int replicas) {
       shop.buy("raj", "order-2");
       shop.confirm("order-1");
       shop.printEvents();
+      for (String user : List.of("mei", "小明", "🎉")) {
+        System.out.println(partKey("sale:tv", 12, user));
+      }
     } finally {
       factory.destroy();
     }

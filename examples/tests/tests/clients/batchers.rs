@@ -1,0 +1,225 @@
+//! The Java and Go batchers, through the programs that feed them from standard input.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::ops::Range;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+
+use testkit::{Cluster, PATIENCE, Port, Server, wait_until};
+
+use crate::programs::program;
+use crate::wire::{Cut, LossyProxy};
+
+const BATCHERS: [&str; 2] = ["jedis/rush", "go-redis/rush"];
+
+/// A running batcher. Purchase `n` is the user `un` with the order `on`.
+struct Rush {
+    process: Child,
+    lines: Receiver<String>,
+    /// By order.
+    answers: BTreeMap<String, String>,
+}
+
+impl Rush {
+    fn start(mut program: Command, patience_seconds: u64) -> Self {
+        program.env("PATIENCE_SECONDS", patience_seconds.to_string());
+        let piped = program.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = piped.spawn().unwrap();
+        let output = BufReader::new(process.stdout.take().unwrap());
+        let (sender, lines) = channel();
+        thread::spawn(move || output.lines().try_for_each(|l| sender.send(l.unwrap())));
+        Self {
+            process,
+            lines,
+            answers: BTreeMap::new(),
+        }
+    }
+
+    fn on(batcher: &str, port: u16, replicas: u8) -> Self {
+        Self::start(program(batcher, port, false, replicas), PATIENCE.as_secs())
+    }
+
+    fn send(&mut self, lines: &str) {
+        let input = self.process.stdin.as_mut().unwrap();
+        input.write_all(lines.as_bytes()).unwrap();
+    }
+
+    fn buy(&mut self, purchases: Range<usize>) {
+        let lines: Vec<_> = purchases.map(|n| format!("u{n} o{n}\n")).collect();
+        self.send(&lines.concat());
+    }
+
+    /// Waits until so many purchases have been answered in all.
+    fn hear(&mut self, count: usize) {
+        while self.answers.len() < count {
+            let line = self.lines.recv_timeout(PATIENCE).expect("an answer");
+            let (order, answer) = line.split_once(' ').expect(&line);
+            let earlier = self.answers.insert(order.into(), answer.into());
+            assert_eq!(earlier, None, "{order} is answered twice");
+        }
+    }
+
+    fn told(&self, answer: &str) -> Vec<&str> {
+        let told = self.answers.iter().filter(|(_, said)| *said == answer);
+        told.map(|(order, _)| order.as_str()).collect()
+    }
+
+    /// Those who were told `OK` are exactly those who have an order.
+    #[track_caller]
+    fn agrees_with(&self, server: &Server, winners: usize) {
+        let won = self.told("OK");
+        assert_eq!((won.len(), orders(server)), (winners, winners));
+        let look = |order| format!("SECKILL.ORDERS sale:phone ORDER {order}");
+        for (order, found) in won
+            .iter()
+            .zip(server.client().pipeline(won.iter().map(look)))
+        {
+            assert_eq!(found.unwrap()[0]["user"], order.replace('o', "u"));
+        }
+    }
+}
+
+impl Drop for Rush {
+    fn drop(&mut self) {
+        // `wait` closes the input, after which the program ends. It fails only if that has happened.
+        let _ = self.process.wait();
+    }
+}
+
+fn open(server: &Server, units: usize) {
+    let stock = format!("SECKILL.STOCK.SET sale:phone {units}");
+    server.client().ok(&stock);
+}
+
+fn orders(server: &Server) -> usize {
+    let info = server.client().ok("SECKILL.INFO sale:phone");
+    info["orders"].as_u64().expect("the sale exists") as usize
+}
+
+/// Stops the server's writes, so that a batch is in flight for certain.
+fn hold_a_batch(server: &Server, rush: &mut Rush, purchases: Range<usize>) {
+    let mut redis = server.client();
+    redis.ok(&format!("CLIENT PAUSE {} WRITE", PATIENCE.as_millis()));
+    rush.buy(purchases);
+    wait_until("a batch has arrived", || {
+        redis.info("clients", "blocked_clients") != "0"
+    });
+}
+
+#[test]
+fn a_server_that_is_killed_under_a_batch_sells_each_unit_once() {
+    for batcher in BATCHERS {
+        let mut server = Server::with(&["appendfsync always"]);
+        open(&server, 4000);
+        let mut rush = Rush::on(batcher, server.port(), 0);
+        rush.buy(0..2000);
+        rush.hear(500);
+        server.kill();
+        rush.buy(2000..3000);
+        server.launch();
+        rush.hear(3000);
+        hold_a_batch(&server, &mut rush, 3000..5000);
+        server.kill();
+        server.launch();
+        rush.hear(5000);
+        rush.agrees_with(&server, 4000);
+        assert_eq!(rush.told("SOLD_OUT").len(), 1000, "{batcher}");
+
+        let stats = server.client().info("commandstats", "cmdstat_seckill.mbuy");
+        let calls = stats.split(['=', ',']).nth(1).expect("MBUY was called");
+        assert!(calls.parse::<u32>().unwrap() < 1000, "{batcher}: {stats}");
+    }
+}
+
+#[test]
+fn a_cluster_that_loses_its_primary_keeps_every_win_that_was_told() {
+    for batcher in BATCHERS {
+        let mut cluster = Cluster::start(1, 2, &[]);
+        let [primary, heir, other] = &mut cluster.nodes[..] else {
+            panic!("three nodes");
+        };
+        open(primary, 1500);
+        let program = program(batcher, heir.port(), true, 1);
+        // With one replica at a time, an acknowledgement can only be the heir's.
+        other.kill();
+        let mut rush = Rush::start(program, PATIENCE.as_secs());
+        rush.buy(0..1000);
+        rush.hear(300);
+        primary.kill();
+        rush.buy(1000..2000);
+        heir.client().ok("CLUSTER FAILOVER TAKEOVER");
+        other.launch();
+        rush.hear(2000);
+        rush.agrees_with(heir, 1500);
+    }
+}
+
+#[test]
+fn a_lost_reply_is_asked_for_again() {
+    for batcher in BATCHERS {
+        let (server, port) = (Server::start(), Port::reserve());
+        open(&server, 1);
+        let proxy = LossyProxy::start(&port, &server);
+        proxy.plan(Cut::AfterBuy);
+        let mut rush = Rush::on(batcher, port.number(), 0);
+        rush.buy(0..1);
+        rush.hear(1);
+        assert!(proxy.has_cut(), "{batcher}");
+        rush.agrees_with(&server, 1);
+    }
+}
+
+#[test]
+fn a_win_that_no_replica_has_is_not_told() {
+    for batcher in BATCHERS {
+        let server = Server::start();
+        open(&server, 1);
+        let mut rush = Rush::start(program(batcher, server.port(), false, 1), 0);
+        rush.buy(0..1);
+        rush.hear(1);
+        assert_eq!(rush.told("failed: not replicated yet"), ["o0"], "{batcher}");
+        assert_eq!(orders(&server), 1, "{batcher}");
+    }
+}
+
+#[test]
+fn a_full_queue_refuses_at_once_and_buys_nothing() {
+    for batcher in BATCHERS {
+        let server = Server::start();
+        open(&server, 20_000);
+        let mut rush = Rush::on(batcher, server.port(), 0);
+        hold_a_batch(&server, &mut rush, 0..1);
+        rush.buy(1..10_101);
+        rush.hear(100);
+        let refused = rush.told("failed: the queue is full").len();
+        server.client().ok("CLIENT UNPAUSE");
+        rush.hear(10_101);
+        assert_eq!(refused, 100, "{batcher}");
+        rush.agrees_with(&server, 10_001);
+    }
+}
+
+#[test]
+fn a_bad_user_costs_the_others_nothing_and_a_lasting_error_is_not_retried() {
+    for batcher in BATCHERS {
+        let server = Server::start();
+        open(&server, 10);
+        // Longer than `hear` waits, so a batcher that retried would fail the test.
+        let program = program(batcher, server.port(), false, 0);
+        let mut rush = Rush::start(program, 2 * PATIENCE.as_secs());
+        hold_a_batch(&server, &mut rush, 0..1);
+        rush.send(&format!("u1 o1\n{} bad\nu2 o2\n", "x".repeat(257)));
+        server.client().ok("CLIENT UNPAUSE");
+        rush.hear(4);
+        assert_eq!(rush.told("INVALID"), ["bad"], "{batcher}");
+        rush.agrees_with(&server, 3);
+
+        server.client().ok("SET sale:phone text");
+        rush.buy(3..4);
+        rush.hear(5);
+        let said = &rush.answers["o3"];
+        assert!(said.starts_with("failed: WRONGTYPE"), "{batcher}: {said}");
+    }
+}
