@@ -7,7 +7,7 @@ PORT ?= 6379
 # --workspace picks the features that `make test` does, so nothing is compiled twice.
 DEBUG_BUILD := cargo build --quiet --locked --workspace
 
-.PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke
+.PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke figures
 .DEFAULT_GOAL := module
 
 help: ## list these targets
@@ -54,11 +54,17 @@ lint-rust: setup ## check the Rust and the shell scripts
 
 BENCH := SECKILL_MODULE=$(MODULE) cargo run --quiet --release --locked --package seckill-bench --
 
-bench: module ## measure a purchase beside DECR, SADD and Lua
-	@$(BENCH) plain
+bench: module ## measure a purchase beside DECR, SADD and Lua; ARGS=--help lists what else it can
+	@$(BENCH) $(or $(ARGS),purchase --setups plain)
 
-bench-all: module ## measure that with an AOF and a replica too, and memory, growth and expiry
-	@$(BENCH)
+bench-all: module ## measure that with an AOF and a replica too, and memory, large sales and the timer
+	@$(BENCH) $(if $(CHART),--chart "$(CHART)")
+
+figures: module ## run bench-all and the showdowns on Redis 8.8, and put their results in the manual
+	@export SECKILL_SERVER=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)}; \
+	for target in "bench-all CHART=docs/cost.svg" "showdown CHART=docs/showdown.svg" showdown-batchers; do \
+	  $(MAKE) --silent $$target >target/figures.md && scripts/figures <target/figures.md || exit; \
+	done
 
 bench-smoke: module
 	@$(DEBUG_BUILD) --bin seckill-bench

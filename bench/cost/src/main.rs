@@ -1,26 +1,46 @@
 //! Measures what the module costs the server, and prints it as Markdown. It asserts replies, never
 //! times. Run it on an idle machine, and compare figures only within one run.
 
-mod commands;
-mod expiry;
+mod memory;
 mod meter;
+mod purchase;
+mod race;
+mod reader;
+mod rivals;
 mod scale;
+mod timer;
 mod tool;
 
+use std::path::PathBuf;
+use std::time::Instant;
+
 use clap::{Parser, ValueEnum};
+use figures::{block, hardware, server_version};
 
-use commands::Setup;
+use meter::Size;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Part {
-    Plain,
-    Aof,
-    Replica,
-    Unpipelined,
+    /// BUY and MBUY beside DECR, SADD and Lua
+    Purchase,
+    /// MBUY of 1, 10, 100 and 1,000
+    Batches,
+    /// A win under quotas, and in a part
+    Rules,
+    /// Bytes for each order, saving and loading
     Memory,
-    Growth,
+    /// What is left of ten million trimmed orders
+    Lasting,
+    /// How long a command takes at ten million orders
+    Longest,
+    /// Many orders of one user, over many items
     Independence,
-    Expiry,
+    /// A waiting list of a million
+    Queue,
+    /// A million holds that end at once, and a draw
+    Floods,
+    /// The timer's lateness, and an idle server
+    Idle,
 }
 
 #[derive(Parser)]
@@ -30,74 +50,51 @@ struct Options {
     /// Run for a moment only, to see that the benchmark works
     #[arg(long)]
     smoke: bool,
+    /// Let this other build of the module take turns with it, in `purchase` and `memory`
+    #[arg(long, value_name = "MODULE")]
+    beside: Option<PathBuf>,
     /// Measure this build of the seckill tool instead of the module
     #[arg(long, value_name = "BINARY", conflicts_with = "parts")]
-    tool: Option<std::path::PathBuf>,
-}
-
-pub struct Size {
-    rounds: usize,
-    divisor: usize,
-}
-
-impl Size {
-    fn of(&self, full: usize) -> usize {
-        full.div_ceil(self.divisor)
-    }
+    tool: Option<PathBuf>,
+    #[command(flatten)]
+    choice: purchase::Choice,
 }
 
 fn main() {
     let options = Options::parse();
-    let size = if options.smoke {
-        Size {
-            rounds: 1,
-            divisor: 200,
-        }
-    } else {
-        Size {
-            rounds: 5,
-            divisor: 1,
-        }
+    let size = Size {
+        divisor: if options.smoke { 200 } else { 1 },
     };
+    let machine = format!(
+        "{} on {}",
+        server_version(&meter::plain_server()),
+        hardware()
+    );
     if let Some(binary) = options.tool {
-        println!("{}; one run of each.", machine());
+        println!("{machine}; one run of each.");
         return tool::report(&binary, &size);
     }
-    println!("{}; the median of {} rounds.", machine(), size.rounds);
+    block("machine", || println!("\nMeasured with {machine}."));
+    let mut builds = vec![(testkit::module_path().to_owned(), "")];
+    builds.extend(options.beside.map(|module| (module, " (other build)")));
     for part in if options.parts.is_empty() {
         Part::value_variants()
     } else {
         &options.parts
     } {
+        let started = Instant::now();
         match part {
-            Part::Plain => commands::report(Setup::Plain, &size),
-            Part::Aof => commands::report(Setup::Aof, &size),
-            Part::Replica => commands::report(Setup::Replica, &size),
-            Part::Unpipelined => commands::report(Setup::Unpipelined, &size),
-            Part::Memory => scale::memory(&size),
-            Part::Growth => scale::growth(&size),
+            Part::Purchase => purchase::rivals(&size, &options.choice, &builds),
+            Part::Batches => purchase::batches(&size),
+            Part::Rules => purchase::rules(&size),
+            Part::Memory => memory::report(&size, &builds),
+            Part::Lasting => memory::lasting(&size),
+            Part::Longest => scale::longest(&size),
             Part::Independence => scale::independence(&size),
-            Part::Expiry => expiry::report(&size),
+            Part::Queue => scale::queue(&size),
+            Part::Floods => timer::floods(&size),
+            Part::Idle => timer::quiet(&size),
         }
+        eprintln!("{part:?} took {:.0?}", started.elapsed());
     }
-}
-
-fn machine() -> String {
-    let server = meter::plain_server();
-    let (name, field) = if server.is_valkey() {
-        ("Valkey", "valkey_version")
-    } else {
-        ("Redis", "redis_version")
-    };
-    let cpus = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let models: Vec<_> = cpus
-        .lines()
-        .filter_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1))
-        .collect();
-    format!(
-        "{name} {} on {} cores of {}",
-        server.client().info("server", field),
-        models.len(),
-        models.first().unwrap_or(&"an unknown CPU")
-    )
 }

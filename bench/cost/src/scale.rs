@@ -1,107 +1,107 @@
-//! What changes as a sale grows: memory, saving and loading, and the cost of a command.
+//! What a command costs in a very large sale: how long it holds the server, and how much more it
+//! takes than in a small one.
 
-use std::time::Instant;
+use figures::{block, grouped, rounded, row, table};
+use testkit::Server;
 
-use testkit::{Client, Server};
+use crate::meter::{
+    JSON, OK, PIPELINE, Size, WAITING, counter, fill, forget_times, join, measure, named_buy,
+    order_id, send, times_ms,
+};
+use crate::race::{Each, TURNS, Track, Work};
+use crate::reader::Reader;
 
-use crate::Size;
-use crate::meter::{OK, PIPELINE, measure, median, named_buy, order_id, plain_server, unnamed_buy};
-
-fn used_memory(client: &mut Client) -> f64 {
-    client
-        .info("memory", "used_memory")
-        .parse()
-        .expect("a size")
+/// Visits `0..count` far from in order.
+fn scattered(n: usize, count: usize) -> usize {
+    n * 7919 % count
 }
 
-fn median_ms(size: &Size, mut work: impl FnMut()) -> f64 {
-    median((0..size.rounds).map(|_| {
-        let started = Instant::now();
+pub fn longest(size: &Size) {
+    let track = Track::plain();
+    let (server, million) = (&track.server, size.of(1_000_000));
+    let orders = 10 * million;
+    track.prepare(&[
+        &format!("SECKILL.STOCK.SET large {} LIMIT NONE", 2 * orders),
+        &format!("SECKILL.STOCK.SET small {orders} LIMIT NONE"),
+    ]);
+    let time = |command: &str, what: &str, work: &dyn Fn()| {
+        forget_times(server);
         work();
-        started.elapsed().as_secs_f64() * 1e3
-    }))
-}
+        let times = times_ms(server, &format!("SECKILL.{command}"));
+        row(&format!("`{command}` {what}"), times.map(rounded));
+    };
+    block("longest", || {
+        let title = format!("At {} named orders, ms", grouped(orders as u64));
+        table(1, &[&title, "Median", "p99", "Longest"]);
+        time("MBUY", "of 1,000, on the way there", &|| {
+            fill(server, "large", 0..orders)
+        });
 
-pub fn memory(size: &Size) {
-    let orders = size.of(1_000_000);
-    println!("\n### Memory, saving and loading\n\n{orders} orders, events included.\n");
-    println!(
-        "| Orders | Bytes each | `SAVE`, ms | Load, ms | RDB bytes each |\n|---|--:|--:|--:|--:|"
-    );
-    let kinds = [
-        ("unnamed", "NONE", unnamed_buy as fn(&str, usize) -> String),
-        ("named, with a hold", "1h", named_buy),
-    ];
-    for (name, hold, buy) in kinds {
-        let server = plain_server();
-        let mut client = server.client();
-        client.ok(&format!("SECKILL.STOCK.SET s {orders} HOLD {hold}"));
-        let before = used_memory(&mut client);
-        measure(&server, 0..orders, PIPELINE, OK, |n| buy("s", n));
-        let bytes = (used_memory(&mut client) - before) / orders as f64;
-        let save = median_ms(size, || drop(client.ok("SAVE")));
-        let load = median_ms(size, || drop(client.ok("DEBUG RELOAD NOSAVE")));
-        let file = server
-            .dir()
-            .join("dump.rdb")
-            .metadata()
-            .expect("the RDB file")
-            .len() as f64;
+        fill(server, "small", 0..million);
+        let works = [("small", million), ("large", orders)]
+            .map(|(key, first)| Work::new(million / 5, OK, move |n| named_buy(key, first + n)));
+        let costs = track.race(&works);
+
+        time("AMEND", "to another quantity", &|| {
+            measure(server, 0..million / 10, PIPELINE, OK, |n| {
+                format!(
+                    "SECKILL.AMEND large ORDER {} QTY 2",
+                    order_id(scattered(n, orders))
+                )
+            });
+        });
+        time("SCAN", "with `COUNT 1000`", &|| {
+            scan(server, "COUNT 1000", size.of(400))
+        });
+        time("SCAN", "that finds nothing", &|| {
+            scan(server, "STATE refunded", usize::MAX)
+        });
+        time("QUOTA", "that makes or removes a quota", &|| {
+            for scope in ["", " PERUSER"].repeat(3) {
+                send(
+                    server,
+                    OK,
+                    &format!("SECKILL.QUOTA large q {}{scope}", 2 * orders),
+                );
+                send(server, OK, "SECKILL.QUOTA large q NONE");
+            }
+        });
+        time("TRIM", "until nothing is left", &|| {
+            Reader::of(server, "large").trim_all()
+        });
         println!(
-            "| {name} | {bytes:.1} | {save:.0} | {load:.0} | {:.1} |",
-            file / orders as f64
+            "\nA `BUY` there costs {} times what it does at a tenth of the size.",
+            rounded(costs[1].cpu / costs[0].cpu)
         );
-    }
-
-    let server = plain_server();
-    let (mut client, sales) = (server.client(), size.of(100_000));
-    let before = used_memory(&mut client);
-    measure(&server, 0..sales, PIPELINE, OK, |n| {
-        format!("SECKILL.STOCK.SET sale:{n} 10")
     });
-    println!(
-        "\nA sale of ten units takes {:.0} bytes before its first order.",
-        (used_memory(&mut client) - before) / sales as f64
+}
+
+fn scan(server: &Server, options: &str, pages: usize) {
+    let (mut client, mut cursor) = (server.client(), "0".to_owned());
+    for _ in 0..pages {
+        let page = client.ok(&format!("SECKILL.SCAN large {cursor} {options}"));
+        cursor = page["cursor"].as_str().expect("a cursor").into();
+        if cursor == "0" {
+            break;
+        }
+    }
+}
+
+/// `costs` has the small sale's and then the large one's, in the order of `names`.
+fn ratios(title: &str, names: &[&str], costs: [Vec<Each>; 2]) {
+    table(1, &[&[""], names].concat());
+    let pairs = costs[0].iter().zip(&costs[1]);
+    row(
+        title,
+        pairs.map(|(small, large)| rounded(large.cpu / small.cpu)),
     );
 }
 
-pub fn growth(size: &Size) {
-    let (million, window) = (size.of(1_000_000), size.of(200_000));
-    let rounds: Vec<_> = (0..size.rounds)
-        .map(|_| {
-            let server = Server::with(&[
-                "appendonly no",
-                "slowlog-log-slower-than 1000",
-                "slowlog-max-len 1000000",
-            ]);
-            server
-                .client()
-                .ok(&format!("SECKILL.STOCK.SET s {}", 10 * million));
-            let ends = [
-                0,
-                million - window,
-                million,
-                10 * million - window,
-                10 * million,
-            ];
-            let buy = |ends: &[usize]| {
-                measure(&server, ends[0]..ends[1], PIPELINE, OK, |n| {
-                    unnamed_buy("s", n)
-                })
-                .cpu_ns()
-            };
-            let costs: Vec<_> = ends.windows(2).map(buy).collect();
-            let slow = server.client().ok("SLOWLOG LEN").as_f64().expect("a count");
-            [costs[1], costs[3], costs[3] / costs[1], slow]
-        })
-        .collect();
-    let [small, large, ratio, slow] =
-        [0, 1, 2, 3].map(|column| median(rounds.iter().map(|round| round[column])));
-    println!("\n### Growing to {} buyers\n", 10 * million);
-    println!(
-        "A win costs {small:.0} ns at {million} buyers and {large:.0} ns at the end: {ratio:.2} times as much."
-    );
-    println!("Commands over 1 ms on the way: {slow:.0}.");
+fn race_both(track: &Track, works: [Vec<Work>; 2]) -> [Vec<Each>; 2] {
+    let half = works[0].len();
+    let mut small = track.race(&works.into_iter().flatten().collect::<Vec<_>>());
+    let large = small.split_off(half);
+    [small, large]
 }
 
 /// One user's orders and the items of a sale: few, then very many.
@@ -110,72 +110,108 @@ pub fn independence(size: &Size) {
         (size.of(1000), size.of(100)),
         (size.of(1_000_000), size.of(100_000)),
     ];
-    let server = plain_server();
-    for (key, (orders, items)) in shapes.into_iter().enumerate() {
-        server
-            .client()
-            .ok(&format!("SECKILL.CREATE {key} LIMIT NONE HOLD 1h"));
-        measure(&server, 0..items, PIPELINE, OK, |n| {
-            format!("SECKILL.STOCK.SET {key} 9000000 ITEM i{n} LIMIT 9000000")
-        });
-        measure(&server, 0..orders, PIPELINE, OK, |n| {
-            format!(
-                "SECKILL.BUY {key} u ORDER {} ITEM i{} 1",
-                order_id(n),
-                n % items
-            )
-        });
-    }
-    // JSON makes each reply one line of text. `#` is a new order, `@` an item, `~` an old order's place.
-    let json = "$";
+    // `$` is the key, `#` a new order, `@` an item, and `~` an old order's place.
     let commands = [
         ("BUY $ u ORDER new# ITEM i@ 1", OK),
         ("CHECK $ u ITEM i@ 1", OK),
         ("CONFIRM $ ORDER new#", OK),
         ("REFUND $ ORDER new#", OK),
         ("STOCK.ADD $ 1 ITEM i@", OK),
-        ("ORDERS $ USER u OFFSET ~ COUNT 1 FORMAT JSON", json),
-        ("ITEMS $ OFFSET @ COUNT 1 FORMAT JSON", json),
-        ("INFO $ FORMAT JSON", json),
+        ("ORDERS $ USER u OFFSET ~ COUNT 1 FORMAT JSON", JSON),
+        ("ITEMS $ OFFSET @ COUNT 1 FORMAT JSON", JSON),
+        ("INFO $ FORMAT JSON", JSON),
     ];
-    let [(few_orders, few_items), (orders, items)] = shapes;
-    println!(
-        "\n### One user with many orders, in a sale with many items\n\nCPU in ns, for items and orders spread over all.\n"
-    );
-    println!(
-        "| Command | {few_orders} orders, {few_items} items | {orders} orders, {items} items |\n|---|--:|--:|"
-    );
-    let count = size.of(5000);
-    for (template, reply) in commands {
-        let [few, many] = [0, 1].map(|key| {
-            let (orders, items) = shapes[key];
-            let command = |n: usize| {
-                let values = [
-                    ('$', key),
-                    ('#', n),
-                    ('@', n * 7919 % items),
-                    ('~', n * 7919 % orders),
-                ];
-                values
-                    .iter()
-                    .fold(format!("SECKILL.{template}"), |line, (mark, value)| {
-                        line.replace(*mark, &value.to_string())
-                    })
-            };
-            median((0..size.rounds).map(|round| {
-                measure(
-                    &server,
-                    round * count..(round + 1) * count,
-                    PIPELINE,
-                    reply,
-                    command,
-                )
-                .cpu_ns()
-            }))
+    let track = Track::plain();
+    let works = [0, 1].map(|key| {
+        let (orders, items) = shapes[key];
+        track.prepare(&[&format!("SECKILL.CREATE {key} LIMIT NONE HOLD 1h")]);
+        measure(&track.server, 0..items, PIPELINE, OK, |n| {
+            format!("SECKILL.STOCK.SET {key} 9000000 ITEM i{n} LIMIT 9000000")
         });
-        println!(
-            "| `{}` | {few:.0} | {many:.0} |",
-            template.split(' ').next().unwrap_or_default()
-        );
+        measure(&track.server, 0..orders, PIPELINE, OK, |n| {
+            format!(
+                "SECKILL.BUY {key} u ORDER {} ITEM i{} 1",
+                order_id(n),
+                n % items
+            )
+        });
+        let work = |(template, reply)| {
+            Work::new(size.of(25_000), reply, move |n| {
+                let values = [key, n, scattered(n, items), scattered(n, orders)];
+                let marks = "$#@~".chars().zip(values);
+                marks.fold(format!("SECKILL.{template}"), |line, (mark, value)| {
+                    line.replace(mark, &value.to_string())
+                })
+            })
+        };
+        commands.map(work).into()
+    });
+    let names = commands.map(|(template, _)| template.split(' ').next().unwrap_or_default());
+    let costs = race_both(&track, works);
+    block("independence", || ratios("Times the cost", &names, costs));
+}
+
+/// Everybody in the list waits for two units, and the list is as long after each turn as before.
+pub fn queue(size: &Size) {
+    let track = Track::plain();
+    let lengths = [size.of(1000), size.of(1_000_000)];
+    let step = lengths[0] / 2;
+    let count = step * TURNS;
+    let sales = [("short", lengths[0]), ("long", lengths[1])];
+    let moves = sales.map(|(key, length)| {
+        track.prepare(&[&format!(
+            "SECKILL.STOCK.SET {key} 0 LIMIT 2 QUEUE {}",
+            length + step
+        )]);
+        measure(&track.server, 0..length, PIPELINE, WAITING, |n| {
+            join(key, n, 2)
+        });
+        let mut list: Vec<_> = (0..length).collect();
+        let (mut askers, mut leavers) = (Vec::new(), Vec::new());
+        for first in (0..count).step_by(step) {
+            list.extend(length + first..length + first + step);
+            for n in first..first + step {
+                askers.push(list[scattered(count + n, list.len())]);
+                leavers.push(list.swap_remove(scattered(n, list.len())));
+            }
+        }
+        vec![
+            Work::new(count, WAITING, move |n| join(key, length + n, 2)),
+            Work::new(count, JSON, move |n| {
+                join(key, askers[n], 2) + " FORMAT JSON"
+            }),
+            Work::new(count, OK, move |n| {
+                format!("SECKILL.CANCEL {key} ORDER {}", order_id(leavers[n]))
+            }),
+        ]
+    });
+    let mut costs = race_both(&track, moves);
+    // Two units serve the head of the list; one serves the newcomer behind all who do not fit.
+    for units in [2, 1] {
+        let serving = sales.map(|(key, length)| {
+            vec![
+                Work::new(count, WAITING, move |n| {
+                    join(key, length + units * count + n, units)
+                }),
+                Work::new(count, OK, move |_| {
+                    format!("SECKILL.STOCK.ADD {key} {units}")
+                }),
+            ]
+        });
+        for (all, more) in costs.iter_mut().zip(race_both(&track, serving)) {
+            all.push(more[1]);
+        }
     }
+    for (key, length) in sales {
+        assert_eq!(counter(&track.server, key, "waiting"), length);
+        assert_eq!(counter(&track.server, key, "sold"), 3 * count);
+    }
+    let names = [
+        "Join",
+        "Ask the position",
+        "Leave",
+        "Serve the first",
+        "Serve the only one that fits",
+    ];
+    block("queue", || ratios("Times the cost", &names, costs));
 }

@@ -9,6 +9,8 @@ use testkit::Server;
 
 /// Time that the server's main thread has spent on a CPU, in the kernel too.
 pub fn main_thread_cpu(server: &Server) -> Duration {
+    // The kernel adds up a thread's time when it stops running, so let it get back to its waiting.
+    std::thread::sleep(Duration::from_micros(300));
     let path = format!("/proc/{0}/task/{0}/schedstat", server.pid());
     let stats = fs::read_to_string(path).expect("the benchmark needs Linux's schedstat");
     let ns = stats.split(' ').next().and_then(|ns| ns.parse().ok());
@@ -69,4 +71,11 @@ pub fn table(text_columns: usize, headings: &[&str]) {
 pub fn row(name: &str, cells: impl IntoIterator<Item = String>) {
     let cells: Vec<_> = cells.into_iter().collect();
     println!("| {name} | {} |", cells.join(" | "));
+}
+
+/// Marks what `print` prints, so that `scripts/figures` can put it in its place in the manual.
+pub fn block(name: &str, print: impl FnOnce()) {
+    println!("\n<!-- {name} -->");
+    print();
+    println!("\n<!-- end -->");
 }
