@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use figures::{block, grouped, milliseconds, rounded, row, table};
+use figures::{block, grouped, rounded, row, table};
 use testkit::Server;
 
 use crate::meter::{
-    OK, PIPELINE, Size, WAITING, counter, fill, join, measure, named_buy, order_id, plain_server,
-    send, unnamed_buy, used_memory, user,
+    OK, PIPELINE, Size, WAITING, counter, fill, join, measure, median, named_buy, order_id,
+    plain_server, send, unnamed_buy, used_memory, user,
 };
 use crate::race::Track;
 use crate::reader::Reader;
@@ -44,15 +44,16 @@ pub fn report(size: &Size, builds: &[(PathBuf, &str)]) {
                 let mut times = vec![Vec::new(); sales.len()];
                 for turn in 0..3 * sales.len() {
                     let place = turn % sales.len();
-                    times[place].push(send(&sales[place].0, "+OK", command).cpu);
-                    times[place].sort_unstable();
+                    times[place]
+                        .push(send(&sales[place].0, "+OK", command).cpu.as_secs_f64() * 1e3);
                 }
                 times
             });
             for (place, (server, bytes)) in sales.iter().enumerate() {
                 let each =
                     [*bytes, snapshot_bytes(server) as f64].map(|all| rounded(all / orders as f64));
-                let times = [saves[place][1], loads[place][1]].map(milliseconds);
+                let times =
+                    [&saves, &loads].map(|times| rounded(median(times[place].iter().copied())));
                 row(
                     &format!("{name}{}", builds[place].1),
                     each.into_iter().chain(times),

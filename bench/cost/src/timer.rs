@@ -160,7 +160,7 @@ fn idle(size: &Size) {
     measure(&servers[2], 0..sales, PIPELINE, OK, |n| {
         format!("SECKILL.BUY s{n} u")
     });
-    let span = Duration::from_millis(size.of(6000) as u64);
+    let span = Duration::from_millis(size.of(6000).max(300) as u64);
     // Lets the server finish rehashing its keys.
     sleep(span / 3);
     let before = servers.each_ref().map(main_thread_cpu);

@@ -43,11 +43,11 @@ fn classpath() -> Result<String> {
 }
 
 /// The JVM and these libraries, with their versions.
-pub fn java_versions(libraries: &[&str]) -> Result<Vec<String>> {
+pub fn java_versions(libraries: &[&'static str]) -> Result<Vec<String>> {
     let jvm = String::from_utf8(Command::new("java").arg("--version").output()?.stdout)?;
     let mut versions = vec![jvm.split(' ').take(2).collect::<Vec<_>>().join(" ")];
     let classpath = classpath()?;
-    for library in libraries {
+    for &library in libraries {
         let version = classpath.split(':').find_map(|jar| {
             let file = jar.rsplit('/').next()?.strip_suffix(".jar")?;
             file.strip_prefix(library)?.strip_prefix('-')
