@@ -22,7 +22,7 @@ use clap::Parser;
 
 use crate::arena::Arena;
 use crate::contenders::Contender;
-use crate::report::Row;
+use crate::report::{Results, Row};
 use crate::scenario::{Plan, Scenario};
 use crate::tally::Tally;
 
@@ -45,15 +45,26 @@ fn main() -> Result<()> {
     eprintln!("Starting the servers and the drivers");
     if options.batchers {
         let (contenders, plan) = (contenders::batchers(), Plan::batchers(options.smoke));
-        report::batchers(&race(Arena::for_batchers()?, &contenders, &plan)?);
+        race(
+            Arena::for_batchers()?,
+            &contenders,
+            &plan,
+            "batchers",
+            report::batchers,
+        )?;
         return Ok(());
     }
     let (contenders, plan) = (
         contenders::alternatives(),
         Plan::alternatives(options.smoke),
     );
-    let results = race(Arena::for_alternatives()?, &contenders, &plan)?;
-    report::alternatives(&results);
+    let results = race(
+        Arena::for_alternatives()?,
+        &contenders,
+        &plan,
+        "alternatives",
+        report::alternatives,
+    )?;
     if let (Some(path), Some((long_sale, rows))) = (&options.chart, results.last()) {
         fs::write(path, chart::svg(long_sale, rows))
             .with_context(|| format!("cannot write the chart to {}", path.display()))?;
@@ -65,6 +76,8 @@ fn race<'a>(
     mut arena: Arena,
     contenders: &'a [Contender],
     plan: &Plan,
+    name: &str,
+    report: fn(&Results),
 ) -> Result<Vec<(Scenario, Vec<Row<'a>>)>> {
     if let Some(warm_up) = &plan.warm_up {
         eprintln!("Warming up");
@@ -77,12 +90,14 @@ fn race<'a>(
         let rows = measure(&mut arena, contenders, scenario, plan.rounds)?;
         results.push((*scenario, rows));
     }
-    println!(
-        "The median of {} rounds on {}.\n{}.",
-        plan.rounds,
-        figures::hardware(),
-        arena.software.join(", ")
-    );
+    figures::block(name, || {
+        let (hardware, software) = (figures::hardware(), arena.software.join(", "));
+        println!(
+            "\nThe median of {} rounds on {hardware}.\n{software}.",
+            plan.rounds
+        );
+        report(&results);
+    });
     Ok(results)
 }
 

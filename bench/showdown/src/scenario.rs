@@ -79,9 +79,9 @@ impl Plan {
             let long_sale = Scenario::long(1000, 10, Duration::from_millis(200));
             return Self::once(vec![Scenario::rush(10, 30, 2), long_sale]);
         }
-        let long_sale = Scenario::long(50_000, 50, Duration::from_secs(2));
+        let long_sale = Scenario::long(200_000, 50, Duration::from_secs(1));
         Self {
-            rounds: 5,
+            rounds: 3,
             warm_up: Some(long_sale),
             scenarios: vec![Scenario::rush(100, 500, 2), long_sale],
         }
@@ -97,7 +97,7 @@ impl Plan {
             let long_sale = Scenario::long(1000, 10, Duration::from_millis(200));
             return Self::once(vec![Scenario::rush(10, 30, 2), waiting(long_sale)]);
         }
-        let sale = |threads| Scenario::long(2_000_000, threads, Duration::from_millis(1500));
+        let sale = |threads| Scenario::long(2_000_000, threads, Duration::from_secs(1));
         Self {
             rounds: 3,
             warm_up: Some(sale(50)),

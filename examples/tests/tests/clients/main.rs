@@ -7,7 +7,7 @@ mod wire;
 use std::process::Command;
 
 use programs::program;
-use seckill_examples::output;
+use seckill_examples::{example, output};
 use serde_json::json;
 use testkit::{Cluster, Port, Server};
 use wire::{Cut, LossyProxy, Monitor};
@@ -96,6 +96,33 @@ fn each_client_goes_straight_to_the_right_node_of_a_cluster() {
             assert_eq!(redirects, "", "{client}");
         }
     }
+}
+
+#[test]
+fn the_cluster_client_of_redis_py_needs_the_aliases() {
+    let cluster = Cluster::start(1, 0, &[]);
+    let python = |commands: &[&str]| {
+        let script = "import sys, redis
+client = redis.RedisCluster.from_url(sys.argv[1], decode_responses=True)
+for line in sys.argv[2:]: print(client.execute_command(*line.split()))";
+        let mut python = Command::new(example(".venv/bin/python"));
+        python
+            .args(["-c", script, &cluster.nodes[0].url()])
+            .args(commands);
+        python
+    };
+    let aliases = [
+        "SECKILL.SETSTOCK s 5",
+        "SECKILL.ADDSTOCK s 2",
+        "SECKILL.GETSTOCK s",
+    ];
+    assert_eq!(output(&mut python(&aliases)), "OK\nOK\n7\n");
+    let refusal = python(&["SECKILL.STOCK.GET s"]).output().unwrap().stderr;
+    let refusal = String::from_utf8_lossy(&refusal);
+    assert!(
+        refusal.contains("Wrong command or module name"),
+        "{refusal}"
+    );
 }
 
 #[test]

@@ -29,7 +29,7 @@ final class Locks {
             .setAddress("redis://127.0.0.1:" + redisPort)
             .setTimeout(PATIENCE_S * 1000);
         RLock lock = Redisson.create(config).getLock("java:lock");
-        return database.contender(user -> {
+        return replicas -> user -> {
             if (database.soldOut()) {
                 return false;
             }
@@ -41,7 +41,7 @@ final class Locks {
             } finally {
                 lock.unlock();
             }
-        });
+        };
     }
 
     static Contender curator(Database database, int zooKeeperPort) {
@@ -51,7 +51,7 @@ final class Locks {
             .ensembleTracker(false)
             .build();
         client.start();
-        return database.contender(user -> {
+        return replicas -> user -> {
             if (database.soldOut()) {
                 return false;
             }
@@ -65,6 +65,6 @@ final class Locks {
             } finally {
                 lock.release();
             }
-        });
+        };
     }
 }
