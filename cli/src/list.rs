@@ -1,11 +1,14 @@
 //! `seckill list`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::finder::describe;
+use crate::finder::{Found, describe};
 use crate::link::Link;
 use crate::model::Info;
+use crate::parts;
 use crate::sale::parse;
 use crate::terminal::{print_data, printable, say, table, tell};
 
@@ -13,6 +16,9 @@ use crate::terminal::{print_data, printable, say, table, tell};
 pub struct Options {
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
+    /// Show the parts of a sale as one, under its name
+    #[arg(long)]
+    whole: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -35,12 +41,15 @@ const HEADINGS: [&str; 8] = [
 ];
 
 pub fn run(link: &mut Link, options: &Options) -> Result<()> {
-    let Some(sales) = describe(link, "*")? else {
+    let Some(mut sales) = describe(link, "*")? else {
         return Ok(());
     };
     if sales.is_empty() {
         tell("There are no sales. SECKILL.STOCK.SET or `seckill load` makes one.");
         return Ok(());
+    }
+    if options.whole {
+        sales = join_parts(sales)?;
     }
     let sales = (sales.iter()).map(|(key, json)| (String::from_utf8_lossy(key), json));
     match options.format {
@@ -60,6 +69,36 @@ pub fn run(link: &mut Link, options: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn join_parts(sales: Vec<Found>) -> Result<Vec<Found>> {
+    let (mut joined, mut wholes) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (key, json) in sales {
+        let info: Info = parse(&json)?;
+        match str::from_utf8(&key)
+            .ok()
+            .and_then(|key| parts::whole_of(key, &info))
+        {
+            Some((name, count)) => wholes
+                .entry((name.to_owned(), count))
+                .or_default()
+                .push(info),
+            None => joined.push((key, json)),
+        }
+    }
+    for ((name, count), infos) in wholes {
+        let mut sum = parts::sum_infos(&infos);
+        sum.rules.part = None;
+        if infos.len() < count {
+            sum.state = "incomplete".into();
+        }
+        let mut json = serde_json::to_value(&sum)?;
+        json["state"] = sum.state.into();
+        (json["format"], json["damaged"]) = (sum.format.into(), sum.damaged.into());
+        joined.push((name.into(), json.to_string()));
+    }
+    joined.sort();
+    Ok(joined)
 }
 
 fn row(key: &str, info: Info) -> [String; 8] {

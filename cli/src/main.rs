@@ -1,6 +1,9 @@
 //! The `seckill` command.
 
 mod audit;
+mod balance;
+mod config;
+mod crew;
 mod db;
 mod export;
 mod finder;
@@ -9,6 +12,7 @@ mod link;
 mod list;
 mod load;
 mod model;
+mod parts;
 mod relay;
 mod restore;
 mod retry;
@@ -19,7 +23,6 @@ mod terminal;
 mod watch;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
@@ -73,15 +76,7 @@ enum Command {
         once: bool,
     },
     /// Check a sale's counters, and a database, against its log
-    Audit {
-        /// The sale
-        key: String,
-        #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
-        against: Option<String>,
-        /// How long a database that is behind may stand still before that is a difference
-        #[arg(long, value_name = "SECONDS", default_value_t = 5)]
-        wait: u64,
-    },
+    Audit(audit::Options),
     /// Put back the orders, or the whole sale, that a database has and Redis lost
     Restore {
         /// The sale
@@ -116,6 +111,10 @@ enum Command {
         #[arg(long)]
         bom: bool,
     },
+    /// Move units between the parts of a sale, to where they are wanted
+    Balance(balance::Options),
+    /// Change rules on every part of a sale
+    Config(config::Options),
     /// List the sales
     List(list::Options),
     /// Show a sale's stock, rate of orders and latest events, live
@@ -163,12 +162,12 @@ fn run(arguments: Arguments) -> Result<Verdict> {
     };
     match command {
         Command::Sync { key, to, once } => sync::run(&mut open(key)?, &to, once)?,
-        Command::Audit { key, against, wait } => {
-            return audit::run(
-                &mut open(key)?,
-                against.as_deref(),
-                Duration::from_secs(wait),
-            );
+        Command::Audit(options) => return audit::run(open(options.key.clone())?, &options),
+        Command::Balance(options) => {
+            return balance::run(open(options.name.clone())?.link, &options);
+        }
+        Command::Config(options) => {
+            return config::run(&open(options.name.clone())?.link, &options);
         }
         Command::Restore { key, from, dry_run } => {
             return restore::run(&mut open(key)?, &from, dry_run);

@@ -1,15 +1,16 @@
 //! Compares the database's rows with the log.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Report;
-use super::replay::Replay;
+use super::orders::{Kept, Orders, digest};
+use super::replay::{Replay, fingerprint};
+use super::report::Report;
 use crate::db::{Change, Database, OrderRow, Place};
-use crate::model::{Line, Order, State, order_label, same_lines};
+use crate::model::{Line, State, same_lines};
 use crate::restore::LostSettings;
 use crate::terminal::progress;
 
@@ -19,41 +20,47 @@ pub fn compare(
     replay: &Replay,
     report: &mut Report,
 ) -> Result<()> {
-    let mut has_row = vec![false; replay.orders.len()];
-    let bar = progress("reading the database", replay.orders.len() as i64);
+    let orders = &replay.orders;
+    let mut has_row = vec![false; orders.all().len()];
+    let bar = progress("reading the database", orders.all().len() as i64);
     let newest_unnamed = LazyCell::new(|| {
-        let unnamed = replay.orders.iter().filter(|order| order.id.is_none());
-        HashMap::<_, _>::from_iter(unnamed.map(|order| (&order.user, order.number)))
+        let mut newest = HashMap::new();
+        for order in orders.all().iter().filter(|order| order.id.is_none()) {
+            let number = newest.entry(order.user).or_default();
+            *number = order.number.max(*number);
+        }
+        newest
     });
     // No command reaches an unnamed order once its user has a newer one, so it stays expired.
-    let has_ended_for_good = |row: &OrderRow, order: &Order| {
+    let has_ended_for_good = |row: &OrderRow, order: &Kept| {
         matches!(row.state, State::Cancelled | State::Refunded)
-            && (order.state, &order.id) == (State::Expired, &None)
+            && (order.state, order.id) == (State::Expired, None)
             && newest_unnamed[&order.user] != order.number
     };
     database.each_order(false, |row| {
         bar.inc(1);
-        match order_of(&row, replay) {
+        match order_of(&row, orders) {
+            _ if is_trimmed(&row, replay) => Ok(()),
             Some(index) if std::mem::replace(&mut has_row[index], true) => {
                 report.add(&format!("{}: in the database twice", row.label()))
             }
             Some(index) => {
-                let order = &replay.orders[index];
+                let order = &orders.all()[index];
                 let agree = states_agree(row.state, order.state) || has_ended_for_good(&row, order);
-                compare_order(&row, order, agree, place, report)
+                compare_order(&row, orders, order, agree, place, report)
             }
             None => {
                 explain_absence(&row, replay).map_or(Ok(()), |difference| report.add(&difference))
             }
         }
     })?;
-    for (order, _) in replay
-        .orders
+    for (order, _) in orders
+        .all()
         .iter()
         .zip(has_row)
         .filter(|(_, has_row)| !has_row)
     {
-        let label = order_label(&order.user, order.id.as_deref());
+        let label = orders.label(order);
         report.add(&format!(
             "{label}: {} in Redis, but not in the database",
             order.state
@@ -63,31 +70,44 @@ pub fn compare(
     compare_settings(database, replay, report)
 }
 
-fn order_of(row: &OrderRow, replay: &Replay) -> Option<usize> {
+/// Whether Redis has dropped the order, in the state that the row has, along with its events.
+fn is_trimmed(row: &OrderRow, replay: &Replay) -> bool {
+    let orders = &replay.orders;
+    let kept = row.redis.number.and_then(|number| orders.by_number(number));
+    let is_it = |index: usize| orders.users.get(orders.all()[index].user) == row.user;
+    row.redis.seq <= replay.trimmed
+        && row
+            .redis
+            .state
+            .is_some_and(|state| states_agree(row.state, state))
+        && !kept.is_some_and(is_it)
+}
+
+fn order_of(row: &OrderRow, orders: &Orders) -> Option<usize> {
     let index = match &row.id {
-        Some(id) => *replay.ids.get(id)?,
-        None => usize::try_from(row.redis.number? - 1).ok()?,
+        Some(id) => orders.by_id(id)?,
+        None => orders.by_number(row.redis.number?)?,
     };
-    let order = replay.orders.get(index)?;
+    let order = &orders.all()[index];
+    let is_users = orders.users.get(order.user) == row.user;
     let is_same = match (&row.id, row.redis.state) {
         (Some(_), Some(_)) => true,
-        (Some(_), None) => row.user == order.user && same_lines(&row.items, &order.items),
+        (Some(_), None) => is_users && same_lines(&row.items, &orders.lines(order)),
         // A number is given out again after a divergence.
-        (None, _) => {
-            (&order.id, &order.user, order.placed_at) == (&None, &row.user, row.redis.placed_at)
-        }
+        (None, _) => is_users && (order.id, order.placed_at()) == (None, row.redis.placed_at),
     };
     is_same.then_some(index)
 }
 
 fn compare_order(
     row: &OrderRow,
-    order: &Order,
+    orders: &Orders,
+    order: &Kept,
     states_agree: bool,
     place: &Place,
     report: &mut Report,
 ) -> Result<()> {
-    let label = order_label(&order.user, order.id.as_deref());
+    let label = orders.label(order);
     if !states_agree {
         report.add(&format!(
             "{label}: {} in the database, but {} in Redis",
@@ -101,7 +121,7 @@ fn compare_order(
     }
     // An order that has come back after a loss keeps its first times in the database.
     let times = [
-        (order.placed_at, order.expires_at, order.imported),
+        (order.placed_at(), order.expires_at(), order.imported.into()),
         (row.placed_at, row.expires_at, row.imported),
     ];
     if place.divergences == 0 && row.state == order.state && times[0] != times[1] {
@@ -111,24 +131,26 @@ fn compare_order(
         report.compare(&label, "the database", &logged, &stored)?;
     }
     // It also keeps its first data, whatever its id was sent with again.
-    let is_resent = place.divergences > 0 && row.id.is_some() && row.placed_at != order.placed_at;
-    let data = if is_resent { &row.data } else { &order.data };
-    let is_same = (&row.user, row.qty, &row.data) == (&order.user, order.qty, data);
-    if is_same && same_lines(&row.items, &order.items) {
+    let is_resent = place.divergences > 0 && row.id.is_some() && row.placed_at != order.placed_at();
+    if !is_resent && row.data.as_ref().map(digest) != order.data {
+        let logged = order.data.map_or("null", |_| "other text");
+        let stored = json!(row.data);
+        report.add(&format!(
+            "{label}: data is {stored} in the database, but {logged} by the log"
+        ))?;
+    }
+    let (user, lines) = (orders.users.get(order.user), orders.lines(order));
+    let qty = lines.iter().map(|line| line.qty).sum();
+    if (row.user.as_str(), row.qty) == (user, qty) && same_lines(&row.items, &lines) {
         return Ok(());
     }
-    let fields = |user: &str, qty: i64, items: &[Line], data: &Option<String>| -> Value {
+    let fields = |user: &str, qty: i64, items: &[Line]| -> Value {
         let mut items = items.to_vec();
         items.sort();
-        json!({"user_id": user, "qty": qty, "items": items, "data": data})
+        json!({"user_id": user, "qty": qty, "items": items})
     };
-    let logged = fields(&order.user, order.qty, &order.items, data);
-    report.compare(
-        &label,
-        "the database",
-        &logged,
-        &fields(&row.user, row.qty, &row.items, &row.data),
-    )
+    let stored = fields(&row.user, row.qty, &row.items);
+    report.compare(&label, "the database", &fields(user, qty, &lines), &stored)
 }
 
 /// A refund whose payment Redis forgot leaves it only a cancellation to record.
@@ -143,7 +165,7 @@ fn explain_absence(row: &OrderRow, replay: &Replay) -> Option<String> {
     match &row.id {
         Some(id) if replay.voided_ids.contains(id) => (!states_agree(state, State::Cancelled))
             .then(|| format!("{label}: {state} in the database, but its id is voided in Redis")),
-        Some(id) if replay.ids.contains_key(id) => (!is_settled).then(|| {
+        Some(id) if replay.orders.by_id(id).is_some() => (!is_settled).then(|| {
             format!("{label}: {state} in the database, but in Redis another order has its id")
         }),
         None if is_settled => None,
@@ -157,14 +179,15 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
     let rows = database.voided_ids()?;
     for id in rows
         .iter()
+        .filter(|row| row.forgotten || replay.is_whole())
         .map(|row| &row.id)
         .filter(|&id| !replay.voided_ids.contains(id))
     {
         // An order that took the id and has since been paid or cancelled is past voiding.
         if replay
-            .ids
-            .get(id)
-            .is_none_or(|&index| replay.orders[index].state <= State::Expired)
+            .orders
+            .by_id(id)
+            .is_none_or(|index| replay.orders.all()[index].state <= State::Expired)
         {
             report.add(&format!(
                 "id {id:?}: voided in the database, but not in Redis"
@@ -187,13 +210,11 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
 
 fn compare_settings(database: &mut Database, replay: &Replay, report: &mut Report) -> Result<()> {
     let changes = database.changes()?;
-    let known = changes.iter().filter(|change| !change.forgotten);
-    let mut logged: BTreeMap<_, _> = (replay.changes.iter())
-        .map(|event| ((event.seq, event.at), &event.body))
-        .collect();
+    let known = (changes.iter()).filter(|it| !it.forgotten && it.event.seq > replay.trimmed);
+    let mut logged = replay.changes.clone();
     for Change { row_no, event, .. } in known {
         let fault = match logged.remove(&(event.seq, event.at)) {
-            Some(body) if *body == event.body => continue,
+            Some(body) if body == fingerprint(event) => continue,
             Some(_) => "differs from",
             None => "is not",
         };

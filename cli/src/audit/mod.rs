@@ -2,230 +2,196 @@
 //!
 //! Each thing is compared with the log as of the event at which it was read, so the sale may run on.
 
+mod counters;
 mod database;
+mod ledger;
+mod log;
+mod moves;
+mod orders;
 mod replay;
+#[cfg(test)]
+mod replay_tests;
+mod report;
+mod split;
+mod turns;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use indicatif::ProgressBar;
-use serde::Serialize;
+use anyhow::{Result, ensure};
 
 use crate::db::{Access, Database};
-use crate::model::{Info, Item, item_label};
-use crate::sale::{BEGINNING, Listing, PAGE_MAX, Page, Sale};
-use crate::terminal::{Verdict, count, progress, say};
-use replay::Replay;
+use crate::model::Info;
+use crate::sale::{Page, Sale};
+use crate::terminal::{Verdict, count, say, tell};
+use crate::{DATABASE_HELP, finder, parts};
+use log::Log;
+use report::Report;
 
-pub fn run(sale: &mut Sale, against: Option<&str>, wait: Duration) -> Result<Verdict> {
-    if let Some(url) = against
-        && sale.try_info()?.is_none()
-        && Database::open(url, &sale.key, Access::Read)?
-            .place()?
-            .is_some()
-    {
-        say!(
+#[derive(clap::Args)]
+pub struct Options {
+    /// The sale, or the name of a sale in parts
+    pub key: String,
+    /// Take KEY as a glob, and check every sale that matches it
+    #[arg(long = "match")]
+    is_glob: bool,
+    #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
+    against: Option<String>,
+    /// How long a database that is behind may stand still before that is a difference
+    #[arg(long, value_name = "SECONDS", default_value_t = 5)]
+    wait: u64,
+}
+
+pub fn run(mut sale: Sale, options: &Options) -> Result<Verdict> {
+    let (key, is_glob) = (options.key.as_str(), options.is_glob);
+    let keys = match is_glob {
+        true => finder::matching(&mut sale.link, key)?,
+        false => parts::keys_for(&mut sale)?,
+    };
+    ensure!(
+        !keys.is_empty(),
+        "no sale matches {key:?}. `seckill list` shows the sales"
+    );
+    let mut report = Report::default();
+    if keys == [key] && !is_glob {
+        audit_key(&mut sale, options, &mut report)?;
+    } else {
+        audit_keys(&mut sale, &keys, options, &mut report)?;
+    }
+    Ok(match report.differences {
+        0 => Verdict::Good,
+        _ => Verdict::NeedsAttention,
+    })
+}
+
+/// One that fails does not stop the others.
+fn audit_keys(
+    sale: &mut Sale,
+    keys: &[String],
+    options: &Options,
+    report: &mut Report,
+) -> Result<()> {
+    let (mut wholes, mut failures) = (BTreeMap::new(), 0);
+    let mut fail = |key: &str, error: anyhow::Error| {
+        if error.is::<std::io::Error>() {
+            return Err(error);
+        }
+        tell(&format!("seckill: {key:?}: {error:#}"));
+        failures += 1;
+        Ok(())
+    };
+    for key in keys {
+        (sale.key, report.prefix) = (key.clone(), format!("{key}: "));
+        match audit_key(sale, options, report) {
+            Ok(info) => wholes.extend(info.and_then(|info| parts::whole_of(key, &info))),
+            Err(error) => fail(key, error)?,
+        }
+    }
+    for (name, parts) in wholes {
+        report.prefix = format!("{name}: ");
+        split::compare(sale, name, parts, report).or_else(|error| fail(name, error))?;
+    }
+    ensure!(
+        failures == 0,
+        "{} could not be finished",
+        count(failures, "check")
+    );
+    match report.differences {
+        0 => say!("Clean: {}.", count(keys.len(), "key"))?,
+        found => say!(
+            "{} in {}.",
+            count(found, "difference"),
+            count(keys.len(), "key")
+        )?,
+    }
+    Ok(())
+}
+
+/// Gives the sale's `INFO`, unless only the database has it.
+fn audit_key(sale: &mut Sale, options: &Options, report: &mut Report) -> Result<Option<Info>> {
+    let open = |sale: &Sale| {
+        (options.against.as_deref()).map(|url| Database::open(url, &sale.key, Access::Read))
+    };
+    let Some(info) = sale.try_info()? else {
+        let place = open(sale).map(|database| database?.place()).transpose()?;
+        ensure!(place.flatten().is_some(), sale.missing());
+        report.add(&format!(
             "the sale {:?}: in the database, but not in Redis. Run `seckill restore`; \
              making it anew would sell its stock again",
             sale.key
+        ))?;
+        report.say("1 difference between Redis and the database.")?;
+        return Ok(None);
+    };
+    let database = open(sale).transpose()?;
+    let earlier = report.differences;
+    if info.damaged != 0 {
+        report.add(
+            "the sale is damaged: this copy misses part of its history, and takes no writes. \
+             Replace it from a sound copy, or with `seckill restore`",
         )?;
-        say!("1 difference between Redis and the database.")?;
-        return Ok(Verdict::NeedsAttention);
     }
-    let readings = read_counters(sale)?;
-    let database = against
-        .map(|url| Database::open(url, &sale.key, Access::Read))
-        .transpose()?;
-    let mut audit = Audit {
-        bar: progress(
-            "reading the log",
-            readings.last().map_or(0, |(info, _)| info.events),
+    let mut log = Log::read(sale, report)?;
+    counters::compare(&mut log, &info)?;
+    let sides = match database {
+        Some(mut database) => {
+            check_database(&mut log, &mut database, Duration::from_secs(options.wait))?;
+            "the log, INFO, ITEMS and the database"
+        }
+        None => "the log, INFO and ITEMS",
+    };
+
+    let replay = log.finish();
+    let orders = count(replay.orders.all().len(), "order");
+    let mut events = count(replay.seq - replay.trimmed, "event");
+    if !replay.is_whole() {
+        events += &format!(", after {} that are trimmed", replay.trimmed);
+    }
+    report.say(&match report.differences - earlier {
+        0 => format!("Clean: {sides} agree on {orders} ({events})."),
+        found => format!(
+            "{} between {sides}, over {orders} ({events}).",
+            count(found, "difference")
         ),
-        sale,
-        replay: Replay::default(),
-        cursor: BEGINNING.into(),
-        report: Report::default(),
-    };
-    let mut offset = 0;
-    for (info, items) in &readings {
-        audit.replay_to(info.events)?;
-        if offset == 0 {
-            audit
-                .report
-                .compare("the sale", "INFO", &audit.replay.info(), info)?;
-        }
-        for (index, item) in (offset..).zip(items) {
-            let label = item_label(item.item.as_deref());
-            match audit.replay.items.get(index) {
-                Some(logged) => audit.report.compare(&label, "ITEMS", logged, item)?,
-                None => audit
-                    .report
-                    .add(&format!("{label}: in ITEMS, but not in the log"))?,
-            }
-        }
-        offset += items.len();
-    }
-    if let Some(mut database) = database {
-        audit.check_database(&mut database, wait)?;
-    }
+    })?;
+    Ok(Some(info))
+}
 
-    let (events, orders) = (
-        count(audit.replay.seq, "event"),
-        count(audit.replay.orders.len(), "order"),
-    );
-    let sides = if against.is_some() {
-        "the log, INFO, ITEMS and the database"
+fn check_database(log: &mut Log, database: &mut Database, wait: Duration) -> Result<()> {
+    wait_for_sync(database, log.replay.seq, wait)?;
+    let place = database.snapshot()?.unwrap_or_default();
+    if let Page::Diverged { shared, .. } = log.sale.events(&place.cursor, 1)? {
+        log.report.add(&format!(
+            "the database has events up to {}, but Redis shares only the first {shared} (DIVERGED). \
+             Run `seckill restore`",
+            place.seq
+        ))?;
+    } else if place.seq < log.replay.seq {
+        let lag = count(log.replay.seq - place.seq, "event");
+        log.report.add(&format!(
+            "the database is {lag} behind and is not catching up. Run `seckill sync`"
+        ))?;
     } else {
-        "the log, INFO and ITEMS"
-    };
-    if audit.report.differences == 0 {
-        say!("Clean: {sides} agree on {orders} ({events}).")?;
-        return Ok(Verdict::Good);
+        log.replay_to(place.seq)?;
     }
-    say!(
-        "{} between {sides}, over {orders} ({events}).",
-        count(audit.report.differences, "difference")
-    )?;
-    Ok(Verdict::NeedsAttention)
+    log.bar.finish_and_clear();
+    database::compare(database, &place, &log.replay, log.report)
 }
 
-/// Every page of items, each with the `INFO` of its instant.
-fn read_counters(sale: &mut Sale) -> Result<Vec<(Info, Vec<Item>)>> {
-    let (mut readings, mut offset) = (Vec::new(), 0);
-    // Asked plainly first, so that a missing module or sale gets its own message.
-    sale.info()?;
+/// A running `sync` is always a little behind. It is given time for as long as it moves.
+fn wait_for_sync(database: &mut Database, seq: i64, wait: Duration) -> Result<()> {
+    let (mut last, mut moved) = (None, Instant::now());
     loop {
-        let (info, items) = sale.snapshot::<Item>(Listing::Items(offset), PAGE_MAX)?;
-        offset += items.len() as i64;
-        let is_last = items.is_empty() || offset >= info.items;
-        readings.push((info, items));
-        if is_last {
-            return Ok(readings);
+        let place = database.place()?.unwrap_or_default();
+        if place.seq >= seq {
+            return Ok(());
         }
-    }
-}
-
-struct Audit<'a> {
-    sale: &'a mut Sale,
-    replay: Replay,
-    cursor: String,
-    report: Report,
-    bar: ProgressBar,
-}
-
-impl Audit<'_> {
-    fn replay_to(&mut self, seq: i64) -> Result<()> {
-        while self.replay.seq < seq {
-            match self
-                .sale
-                .events(&self.cursor, (seq - self.replay.seq).min(PAGE_MAX))?
-            {
-                Page::Events { cursor, events } if !events.is_empty() => {
-                    self.cursor = cursor;
-                    for event in events {
-                        for fault in self.replay.apply(event) {
-                            self.report
-                                .add(&format!("event {}: {fault}", self.replay.seq))?;
-                        }
-                    }
-                }
-                _ => bail!(
-                    "the sale lost events during the audit, by a failover or a deletion. Run it again"
-                ),
-            }
-            self.bar.set_position(self.replay.seq.unsigned_abs());
+        if last.replace(place.seq) != Some(place.seq) {
+            moved = Instant::now();
         }
-        Ok(())
-    }
-
-    fn check_database(&mut self, database: &mut Database, wait: Duration) -> Result<()> {
-        self.wait_for_sync(database, wait)?;
-        let place = database.snapshot()?.unwrap_or_default();
-        if let Page::Diverged { shared, .. } = self.sale.events(&place.cursor, 1)? {
-            self.report.add(&format!(
-                "the database has events up to {}, but Redis shares only the first {shared} (DIVERGED). \
-                 Run `seckill restore`",
-                place.seq
-            ))?;
-        } else if place.seq < self.replay.seq {
-            let lag = count(self.replay.seq - place.seq, "event");
-            self.report.add(&format!(
-                "the database is {lag} behind and is not catching up. Run `seckill sync`"
-            ))?;
-        } else {
-            self.replay_to(place.seq)?;
+        if moved.elapsed() >= wait {
+            return Ok(());
         }
-        self.bar.finish_and_clear();
-        database::compare(database, &place, &self.replay, &mut self.report)
-    }
-
-    /// A running `sync` is always a little behind. It is given time for as long as it moves.
-    fn wait_for_sync(&mut self, database: &mut Database, wait: Duration) -> Result<()> {
-        let (mut last, mut moved) = (None, Instant::now());
-        loop {
-            let place = database.place()?.unwrap_or_default();
-            if place.seq >= self.replay.seq {
-                return Ok(());
-            }
-            if last.replace(place.seq) != Some(place.seq) {
-                moved = Instant::now();
-            }
-            if moved.elapsed() >= wait {
-                return Ok(());
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    }
-}
-
-#[derive(Default)]
-struct Report {
-    differences: usize,
-}
-
-impl Report {
-    fn add(&mut self, difference: &str) -> Result<()> {
-        self.differences += 1;
-        Ok(say!("{difference}")?)
-    }
-
-    /// Lists each field in which `source` differs from the log.
-    fn compare<T: Serialize>(
-        &mut self,
-        subject: &str,
-        source: &str,
-        logged: &T,
-        read: &T,
-    ) -> Result<()> {
-        let (logged, read) = (serde_json::to_value(logged)?, serde_json::to_value(read)?);
-        for (field, value) in logged.as_object().into_iter().flatten() {
-            if read[field] != *value {
-                self.add(&format!(
-                    "{subject}: {field} is {} in {source}, but {value} by the log",
-                    read[field]
-                ))?;
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_counter_and_rule_that_differs_from_the_log_is_counted() {
-        let (logged, mut read) = (Info::default(), Info::default());
-        let mut report = Report::default();
-        read.state = "open".into();
-        report.compare("the sale", "INFO", &logged, &read).unwrap();
-        assert_eq!(
-            report.differences, 0,
-            "the state depends on the clock, not on the log"
-        );
-        (read.stock.sold, read.buyers, read.rules.gate.limit) = (1, 1, Some(2));
-        report.compare("the sale", "INFO", &logged, &read).unwrap();
-        assert_eq!(report.differences, 3);
+        std::thread::sleep(Duration::from_millis(20));
     }
 }

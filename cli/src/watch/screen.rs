@@ -3,7 +3,7 @@
 use console::{Style, style, truncate_str};
 
 use super::View;
-use crate::model::{Body, Event, Item, Order, Stock, show_time};
+use crate::model::{Body, Event, Item, Order, Standing, Stock, show_time};
 use crate::terminal::{count, printable, table};
 
 const NAME_WIDTH_MAX: usize = 24;
@@ -12,18 +12,21 @@ const BAR_WIDTH: i64 = 20;
 /// At most `height - 1` lines, each narrower than `width`, so that the terminal never scrolls.
 pub fn draw(key: &str, view: &View, width: usize, height: usize) -> Vec<String> {
     let info = &view.info;
-    let state = if info.state == "open" {
-        Style::new().green()
-    } else {
-        Style::new().yellow()
+    let (state, colour) = match info.state.as_str() {
+        _ if info.damaged != 0 => ("damaged", Style::new().red()),
+        _ if info.rules.frozen != 0 && view.parts == 1 => ("frozen", Style::new().yellow()),
+        "open" => ("open", Style::new().green()),
+        state => (state, Style::new().yellow()),
     };
+    let mut counts = vec![count(info.orders, "order"), count(info.buyers, "buyer")];
+    counts.extend((info.waiting > 0).then(|| format!("{} waiting", info.waiting)));
+    counts.extend((view.parts > 1).then(|| count(view.parts, "part")));
     let mut lines = vec![
         format!(
-            "{}  {}  {}, {}",
+            "{}  {}  {}",
             style(printable(key)).bold(),
-            state.apply_to(info.state.replace('_', " ")),
-            count(info.orders, "order"),
-            count(info.buyers, "buyer"),
+            colour.apply_to(state.replace('_', " ")),
+            counts.join(", "),
         ),
         match &view.trouble {
             Some(trouble) => style(format!("not live: {}", printable(trouble)))
@@ -93,11 +96,12 @@ fn item_name(item: &Item) -> String {
         .item
         .as_deref()
         .map_or_else(|| "(unnamed)".into(), short);
-    if item.gate.paused == 0 {
-        name
-    } else {
-        format!("{name} {}", style("paused").yellow())
-    }
+    let paused = (item.gate.paused != 0).then(|| "paused".into());
+    let waiting = (item.waiting > 0).then(|| format!("{} waiting", item.waiting));
+    let notes = paused.into_iter().chain(waiting);
+    notes.fold(name, |name, note| {
+        format!("{name} {}", style(note).yellow())
+    })
 }
 
 fn bar(stock: &Stock) -> String {
@@ -118,19 +122,12 @@ fn latest(view: &View, rows_max: usize) -> Vec<String> {
             view.events.iter().take(rows_max).map(event_row).collect(),
         ),
         Some(orders) => {
-            let read =
-                view.events.front().map_or(0, |event| event.seq) * 100 / view.info.events.max(1);
+            let read = view.percent_read;
             let title = format!(
                 "{}  the events follow; {read}% of the log is read",
                 heading("LATEST ORDERS (UTC)")
             );
-            let row = |order: &Order| {
-                order_row(
-                    order,
-                    order.placed_at.unwrap_or_default(),
-                    order.state.word(),
-                )
-            };
+            let row = |order: &Order| order_row(order, order.placed_at, order.state.word());
             (title, orders.iter().take(rows_max).map(row).collect())
         }
     };
@@ -138,42 +135,71 @@ fn latest(view: &View, rows_max: usize) -> Vec<String> {
 }
 
 fn event_row(event: &Event) -> [String; 5] {
-    let (id, what) = match &event.body {
+    let named = |item: &Option<String>| {
+        item.as_deref()
+            .map(|it| short(it) + " ")
+            .unwrap_or_default()
+    };
+    let (mut user, mut id) = (None, None);
+    let what = match &event.body {
         Body::Order { order, .. } => {
-            return order_row(order, event.at, &event.kind);
+            let mut row = order_row(order, Some(event.at), &event.kind);
+            row[4] += if event.adopted { " (adopted)" } else { "" };
+            return row;
         }
         Body::Item { change, .. } => {
-            let item = change
-                .item
-                .as_deref()
-                .map(|item| short(item) + " ")
-                .unwrap_or_default();
-            (
-                change.id.as_deref(),
-                format!("{item}total {} ({:+})", change.total, change.delta),
+            id = change.id.as_deref();
+            format!(
+                "{}total {} ({:+})",
+                named(&change.item),
+                change.total,
+                change.delta
             )
         }
-        Body::Rules { version, .. } => (None, format!("version {version}")),
-        Body::Voided(id) => (Some(id.as_str()), String::new()),
-        _ => (None, String::new()),
+        Body::Rules { version, .. } => format!("version {version}"),
+        Body::Voided(voided) => {
+            id = Some(voided);
+            String::new()
+        }
+        Body::Quota { quota, .. } => {
+            let units = quota
+                .units
+                .map_or("removed".into(), |units| count(units, "unit"));
+            format!("{} {units}", short(&quota.quota))
+        }
+        Body::Access(change) => {
+            user = Some(change.user.as_str());
+            let word = match change.access {
+                Some(Standing::Invited) => "invited",
+                Some(Standing::Banned) => "banned",
+                None => "reset",
+            };
+            word.into()
+        }
+        Body::Drawn(drawn) => format!("{} entered, seed {}", drawn.entries, short(&drawn.seed)),
+        Body::Carried(it) => format!("{}{} sold before a trim", named(&it.item), it.trimmed),
+        Body::Transfer { transfer: it, .. } => {
+            let way = if it.delta < 0 { "to" } else { "from" };
+            format!("{}{:+} {way} part {}", named(&it.item), it.delta, it.peer)
+        }
+        Body::Alone(it) => {
+            let some = if it.alone == 0 { "some" } else { "none" };
+            format!("{}{some} in other parts", named(&it.item))
+        }
+        Body::Unknown => String::new(),
     };
-    [
-        clock(event.at),
-        kind(&event.kind),
-        String::new(),
-        id.map(short).unwrap_or_default(),
-        what,
-    ]
+    let [user, id] = [user, id].map(|text| text.map(short).unwrap_or_default());
+    [clock(event.at), kind(&event.kind), user, id, what]
 }
 
-fn order_row(order: &Order, at: i64, word: &str) -> [String; 5] {
+fn order_row(order: &Order, at: Option<i64>, word: &str) -> [String; 5] {
     let lines = order.items.iter().map(|line| match &line.item {
         Some(item) => format!("{} × {}", line.qty, short(item)),
         None => count(line.qty, "unit"),
     });
     let id = order.id.as_deref().map(short).unwrap_or_default();
     [
-        clock(at),
+        at.map(clock).unwrap_or_default(),
         kind(word),
         short(&order.user),
         id,
@@ -183,9 +209,9 @@ fn order_row(order: &Order, at: i64, word: &str) -> [String; 5] {
 
 fn kind(word: &str) -> String {
     let colour = match word {
-        "placed" => Style::new().yellow(),
+        "placed" | "amended" => Style::new().yellow(),
         "confirmed" => Style::new().green(),
-        "cancelled" | "expired" | "refunded" | "voided" => Style::new().red(),
+        "cancelled" | "expired" | "refunded" | "returned" | "voided" => Style::new().red(),
         _ => Style::new().cyan(),
     };
     colour.apply_to(printable(word)).to_string()
