@@ -1,11 +1,13 @@
 # The archive, and installing from it.
-.PHONY: dist install licences test-dist
+.PHONY: dist install licences test-dist lint-msrv
 
 PREFIX ?= /usr/local
 
-dist: module tool ## pack the module, the tool and their notices into dist/, with a checksum
+# Always the optimised tool, whatever SECKILL_TOOL names.
+dist: module ## pack the module, the tool and their notices into dist/, with a checksum
+	cargo build --release --locked --package seckill-cli
 	$(DEBUG_BUILD) --example commands_json --bin notices
-	packaging/archive $(MODULE) $(TOOL)
+	packaging/archive $(MODULE) target/release/seckill
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.
 install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local)
@@ -16,3 +18,14 @@ licences: ## check the licences of everything that the module and the tool link
 
 test-dist: dist ## run a sale from the unpacked archive, and from an installation
 	cargo test --locked --workspace --test dist
+
+MSRV := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+OLDEST_RUST := .servers/rust-$(MSRV)
+
+lint-msrv: setup $(OLDEST_RUST)/bin/cargo ## compile everything with the oldest Rust that the manual names
+	PATH="$(CURDIR)/$(OLDEST_RUST)/bin:$$PATH" \
+		cargo check --locked --target-dir target/msrv --workspace --all-targets
+
+$(OLDEST_RUST)/bin/cargo:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(OLDEST_RUST)" \
+		--override-channels --channel conda-forge rust=$(MSRV)

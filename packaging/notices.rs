@@ -36,7 +36,12 @@ They also contain Rust's standard library, copyright The Rust Project Contributo
 Apache License 2.0, whose text is below. The tool contains SQLite, which is in the public domain.";
 
 fn main() -> Result<()> {
-    let metadata = cargo("metadata --format-version 1 --filter-platform host-tuple")?;
+    let version = cargo("--version --verbose")?;
+    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
+    let host = host.context("cargo names no host")?;
+    let metadata = cargo(&format!(
+        "metadata --format-version 1 --filter-platform {host}"
+    ))?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let packages = metadata["packages"].as_array().context("no packages")?;
     // The metadata merges the features of the whole workspace; the tree shows what ships.

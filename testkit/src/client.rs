@@ -103,7 +103,7 @@ impl Client {
     }
 
     pub fn restore(&mut self, key: &str, payload: &[u8]) -> Answer {
-        self.call_args(&[b"RESTORE", key.as_bytes(), b"0", payload, b"REPLACE"])
+        self.call_args(&[&b"RESTORE"[..], key.as_bytes(), b"0", payload, b"REPLACE"])
     }
 }
 

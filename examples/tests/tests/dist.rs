@@ -23,7 +23,37 @@ fn unpack(into: &Path) -> PathBuf {
     into.join(name)
 }
 
-/// Starts a server in `folder`, and takes a sale from a CSV file to a clean audit.
+fn code_blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+/// Installs under `home`, and gives the shell blocks of a section, aimed at that installation.
+fn recipe(heading: &str, home: &Path) -> Vec<String> {
+    let prefix = home.to_str().unwrap();
+    output(&mut install(prefix, Path::new("")));
+    let page = fs::read_to_string(repository().join("docs/installing.md")).unwrap();
+    let section = page.split("\n## ").find(|it| it.starts_with(heading));
+    let aim = |block: &str| {
+        let block = block.replace("/usr/local", prefix);
+        block.replace("redis-server", server_binary().to_str().unwrap())
+    };
+    let blocks = code_blocks(section.unwrap(), "sh");
+    blocks.into_iter().map(aim).collect()
+}
+
+fn shell(script: &str, home: &Path) -> Command {
+    let path = format!("{}/bin:{}", home.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).env("PATH", path);
+    shell.current_dir(home);
+    shell
+}
+
+/// Starts a server in `folder`, runs the README's first example, and takes a sale from a CSV file to
+/// a clean audit.
 fn run_a_sale(folder: &Path, conf: &Path, tool: &Path) {
     let port = Port::reserve();
     let mut server = Command::new(server_binary());
@@ -39,6 +69,13 @@ fn run_a_sale(folder: &Path, conf: &Path, tool: &Path) {
         command.args(["--url", &url]).args(args.split(' '));
         output(command.current_dir(folder))
     };
+
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let opening: Vec<_> = code_blocks(&readme, "redis")[0].lines().collect();
+    for exchange in opening.chunks(2) {
+        let command = exchange[0].strip_prefix("> ").unwrap();
+        assert_eq!(format!("{:?}", redis.text(command)), exchange[1]);
+    }
 
     fs::write(folder.join("items.csv"), "item,total\nphone,1\n").unwrap();
     seckill("load sale items.csv");
@@ -63,6 +100,43 @@ fn a_sale_runs_from_the_unpacked_archive() {
     let elsewhere = TempDir::new().unwrap();
     let folder = unpack(elsewhere.path());
     run_a_sale(&folder, Path::new("redis.conf"), &folder.join("seckill"));
+}
+
+#[test]
+fn the_archive_holds_the_optimised_builds() {
+    let elsewhere = TempDir::new().unwrap();
+    let folder = unpack(elsewhere.path());
+    for file in ["libseckill.so", "seckill"] {
+        let built = fs::read(repository().join("target/release").join(file)).unwrap();
+        assert!(fs::read(folder.join(file)).unwrap() == built, "{file}");
+    }
+}
+
+#[test]
+fn the_throwaway_server_sells() {
+    let home = TempDir::new().unwrap();
+    let script = &recipe("A throwaway server", home.path())[0];
+    assert_eq!(output(&mut shell(script, home.path())), "OK\nOK\n");
+}
+
+#[test]
+fn the_server_beside_a_managed_one_keeps_a_copy_in_sql() {
+    let (folder, port) = (TempDir::new().unwrap(), Port::reserve());
+    let (home, blocks) = (folder.path(), recipe("Beside a managed", folder.path()));
+    let step = |script: &str| {
+        let mut step = shell(&script.replace("6380", &port.number().to_string()), home);
+        step.envs([("PASSWORD", "change-me"), ("DATABASE", "sqlite:orders.db")]);
+        step
+    };
+    // In the foreground, so that it ends with the test.
+    let start = format!(
+        "exec {}",
+        blocks[0].replace("daemonize yes", "daemonize no")
+    );
+    let _server = Background::serve(&mut step(&start), &port);
+    fs::write(home.join("items.csv"), "item,total\nphone,1\n").unwrap();
+    let audit = "seckill audit sale --against \"$DATABASE\"";
+    output(&mut step(&(blocks[1].clone() + audit)));
 }
 
 #[test]
