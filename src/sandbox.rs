@@ -116,7 +116,7 @@ impl Sandbox {
             key,
             out,
         }
-        .run(&mut args[2..].iter().copied());
+        .run(&args[2..]);
         self.sales = sales;
 
         if report.verbatim {
@@ -151,6 +151,10 @@ impl Host for Sandbox {
 
     fn is_out_of_memory(&self) -> bool {
         self.out_of_memory
+    }
+
+    fn may_block(&self) -> bool {
+        false
     }
 
     fn is_replaying(&self) -> bool {

@@ -35,6 +35,8 @@ pub trait Host {
     fn is_out_of_memory(&self) -> bool;
     /// Whether the command comes from the primary or from the AOF, and not from a client.
     fn is_replaying(&self) -> bool;
+    /// Whether the command may leave its reply for later.
+    fn may_block(&self) -> bool;
 }
 
 /// The one key that a command names. Nothing looks at it before `open`.
@@ -60,7 +62,9 @@ pub struct Report {
     pub effect: Effect,
     /// Whether to replicate the command as it came.
     pub verbatim: bool,
-    pub answer: Option<Answer>,
+    pub answers: Vec<Answer>,
+    /// Nothing was replied: run the command again at the next event, or after this long.
+    pub wait_ms: Option<u64>,
     json: Vec<u8>,
 }
 
@@ -82,11 +86,12 @@ pub struct Output<'a> {
 
 impl Call<'_> {
     /// Replies through the sink, or gives the error to reply with.
-    pub fn run(&mut self, args: Args) -> Result<(), Error> {
+    pub fn run(&mut self, args: &[&[u8]]) -> Result<(), Error> {
         let report = &mut *self.out.report;
         report.effect.clear();
-        (report.verbatim, report.answer) = (false, None);
-        (self.command.handler)(self, args)
+        report.answers.clear();
+        (report.verbatim, report.wait_ms) = (false, None);
+        (self.command.handler)(self, &mut args.iter().copied())
     }
 }
 
@@ -104,7 +109,7 @@ fn begin<'a>(
 
 impl Output<'_> {
     fn answer(&mut self, answer: Answer) {
-        self.report.answer = Some(answer);
+        self.report.answers.push(answer);
         self.sink.text(answer.word().as_bytes());
     }
 

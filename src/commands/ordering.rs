@@ -144,7 +144,7 @@ fn reply(
     let Some(format) = format else {
         return out.answer(outcome.answer);
     };
-    out.report.answer = Some(outcome.answer);
+    out.report.answers.push(outcome.answer);
     let order = sale
         .zip(outcome.order)
         .map(|((sale, now), number)| (sale, sale.order(number).seen_at(now)));

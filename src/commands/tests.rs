@@ -19,6 +19,10 @@ impl Host for Clock {
         false
     }
 
+    fn may_block(&self) -> bool {
+        false
+    }
+
     fn is_replaying(&self) -> bool {
         false
     }
@@ -50,6 +54,8 @@ impl Bench {
             .iter()
             .find(|command| command.name == name)
             .unwrap();
+        let args: Vec<_> = args.split(' ').map(str::as_bytes).collect();
+        self.report.answers.reserve(1);
         self.reply.clear();
         self.reply.reserve(4096);
         let out = Output {
@@ -63,13 +69,8 @@ impl Bench {
             out,
         };
         let mut result = Ok(());
-        let allocations = allocation_counter::measure(|| {
-            result = call.run(&mut args.split(' ').map(str::as_bytes))
-        });
-        let answer = result.map_or_else(
-            |error| error.0,
-            |()| self.report.answer.unwrap().word().into(),
-        );
+        let allocations = allocation_counter::measure(|| result = call.run(&args));
+        let answer = result.map_or_else(|error| error.0, |()| self.report.answers[0].word().into());
         (answer, allocations.count_total)
     }
 }

@@ -48,6 +48,12 @@ use store::Index;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UnixMs(pub u64);
 
+/// When `SWEEP` next has each kind of work. The times may lie in the past.
+pub struct Due {
+    pub expiry: Option<UnixMs>,
+    pub queue: Option<UnixMs>,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Health {
     #[default]
@@ -124,9 +130,19 @@ impl Sale {
         self.history.tip().events
     }
 
-    /// The earliest deadline of a hold whose expiry is not recorded. It may lie in the past.
-    pub fn next_deadline(&self) -> Option<UnixMs> {
-        self.book.next_deadline().filter(|_| !self.is_damaged())
+    pub fn due(&self, _now: UnixMs) -> Due {
+        Due {
+            expiry: self.book.next_deadline().filter(|_| !self.is_damaged()),
+            queue: None,
+        }
+    }
+
+    pub fn waiting_count(&self) -> u64 {
+        0
+    }
+
+    pub fn kept_count(&self) -> u64 {
+        self.event_count()
     }
 
     #[cfg(test)]

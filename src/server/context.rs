@@ -1,15 +1,12 @@
 //! Safe handles on a callback's context and on the strings that the server lends.
 
-use std::ffi::{CStr, CString, c_int, c_long};
-use std::fmt::Display;
+use std::ffi::{CStr, c_int, c_long};
 use std::marker::PhantomData;
-use std::ptr;
 
 use redis_module::raw;
 
-use super::{OK, events};
-use crate::commands::{APPLY, Error, Host, Sink};
-use crate::sale::UnixMs;
+use super::api::{OK, c_string};
+use crate::commands::{APPLY, Error, Sink};
 
 /// The context of the callback that is running.
 #[derive(Clone, Copy)]
@@ -40,30 +37,6 @@ impl<'a> Str<'a> {
     }
 }
 
-pub fn now() -> UnixMs {
-    // SAFETY: takes no argument.
-    let millis = unsafe { api!(RedisModule_Milliseconds)() };
-    UnixMs(millis.try_into().unwrap_or(0))
-}
-
-/// Text for the API. Ours has no NUL, because callers' bytes are escaped before they get into it.
-pub fn c_string(text: impl Display) -> CString {
-    CString::new(text.to_string()).unwrap_or_default()
-}
-
-pub fn warn(message: impl Display) {
-    let message = c_string(format_args!("seckill: {message}"));
-    // SAFETY: the context may be null, and the format takes one C string.
-    unsafe {
-        api!(RedisModule_Log)(
-            ptr::null_mut(),
-            c"warning".as_ptr(),
-            c"%s".as_ptr(),
-            message.as_ptr(),
-        )
-    }
-}
-
 impl Context<'_> {
     /// # Safety
     /// `ctx` must be the context of a callback that outlasts the handle.
@@ -75,13 +48,17 @@ impl Context<'_> {
         self.0
     }
 
-    fn has_any_flag(self, flags: u32) -> bool {
+    pub fn has_any_flag(self, flags: u32) -> bool {
         // SAFETY: the context is alive.
         unsafe { api!(RedisModule_GetContextFlags)(self.0) }.cast_unsigned() & flags != 0
     }
 
     pub fn has_replica_role(self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
+    }
+
+    pub fn is_in_cluster(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
 
     pub fn is_loading(self) -> bool {
@@ -133,7 +110,7 @@ impl Context<'_> {
         }
     }
 
-    /// Fails only if the command has been renamed or removed by the configuration.
+    /// Fails only if the server does not know the command.
     pub fn replicate(self, key: Str, effect: &[u8]) -> bool {
         // SAFETY: the format takes a string, then a buffer and its length.
         unsafe {
@@ -194,34 +171,6 @@ impl Context<'_> {
             api!(RedisModule_FreeServerInfo)(self.0, info);
             value
         }
-    }
-}
-
-impl Host for Context<'_> {
-    fn now(&self) -> UnixMs {
-        now()
-    }
-
-    fn random(&self) -> u64 {
-        let mut bytes = [0; 8];
-        // SAFETY: the server fills exactly the buffer.
-        unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
-        u64::from_le_bytes(bytes)
-    }
-
-    fn is_replica(&self) -> bool {
-        // The flags are too slow to ask for on every purchase.
-        events::may_be_replica() && self.has_replica_role()
-    }
-
-    fn is_out_of_memory(&self) -> bool {
-        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
-    }
-
-    fn is_replaying(&self) -> bool {
-        self.has_any_flag(
-            raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING,
-        )
     }
 }
 

@@ -2,62 +2,18 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
 
 use redis_module::raw;
 
-use super::context::{Context, Str, warn};
-use super::strays::Stray;
-use super::{info, shielded, timer};
+use super::api::{now, shielded, warn};
+use super::context::{Context, Str};
+use super::expiry;
+use super::stored::{Stored, set_sale_type};
 use crate::commands::{LOAD, Quoted};
 use crate::sale::{Corrupt, FORMAT_VERSION, Progress, Sale};
 
-/// The server frees on another thread above an effort of 64: here, from about a thousand events.
-const EVENTS_PER_EFFORT: u64 = 16;
-
-static SALE_TYPE: AtomicPtr<raw::RedisModuleType> = AtomicPtr::new(ptr::null_mut());
-
-pub fn sale_type() -> *mut raw::RedisModuleType {
-    SALE_TYPE.load(Ordering::Relaxed)
-}
-
-/// A key's value: a sale that `INFO` counts for as long as it lives.
-pub struct Stored {
-    pub sale: Sale,
-    pub stray: Option<Stray>,
-    counted_as_damaged: bool,
-}
-
-impl Stored {
-    pub fn into_value(sale: Sale) -> *mut c_void {
-        let mut stored = Box::new(Self {
-            sale,
-            stray: None,
-            counted_as_damaged: false,
-        });
-        info::SALES.fetch_add(1, Ordering::Relaxed);
-        stored.recount();
-        Box::into_raw(stored).cast()
-    }
-
-    pub fn recount(&mut self) {
-        self.count_as_damaged(self.sale.is_damaged());
-    }
-
-    fn count_as_damaged(&mut self, damaged: bool) {
-        if damaged != self.counted_as_damaged {
-            self.counted_as_damaged = damaged;
-            info::DAMAGED_SALES.fetch_add(if damaged { 1 } else { -1 }, Ordering::Relaxed);
-        }
-    }
-}
-
-impl Drop for Stored {
-    fn drop(&mut self) {
-        self.count_as_damaged(false);
-        info::SALES.fetch_sub(1, Ordering::Relaxed);
-    }
-}
+/// The server frees on another thread above an effort of 64: here, from about a thousand entries.
+const ENTRIES_PER_EFFORT: u64 = 16;
 
 pub fn register(context: Context, is_valkey: bool) -> Result<(), String> {
     let mut methods = raw::RedisModuleTypeMethods {
@@ -70,7 +26,11 @@ pub fn register(context: Context, is_valkey: bool) -> Result<(), String> {
         digest: Some(digest),
         free: Some(free),
         free_effort: Some(free_effort),
-        unlink: is_valkey.then_some(unlink),
+        unlink: Some(if is_valkey {
+            unlink_unannounced
+        } else {
+            unlink
+        }),
         copy2: Some(copy),
         // SAFETY: the other fields are integers and optional functions, for which zero is none.
         ..unsafe { std::mem::zeroed() }
@@ -84,7 +44,7 @@ pub fn register(context: Context, is_valkey: bool) -> Result<(), String> {
             &mut methods,
         )
     };
-    SALE_TYPE.store(created, Ordering::Relaxed);
+    set_sale_type(created);
     if created.is_null() {
         Err("the type name seckill-s is taken".into())
     } else {
@@ -97,6 +57,13 @@ pub fn register(context: Context, is_valkey: bool) -> Result<(), String> {
 unsafe fn sale<'a>(value: *const c_void) -> &'a Sale {
     // SAFETY: as the caller promises.
     unsafe { &(*value.cast::<Stored>()).sale }
+}
+
+/// The value for a sale that is about to appear at this name.
+fn store(sale: Sale, db: c_int, name: &[u8]) -> *mut c_void {
+    let mut stored = Stored::new(sale);
+    expiry::track(&mut stored, now(), || (db, name));
+    stored.into_value()
 }
 
 unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *mut c_void {
@@ -115,10 +82,7 @@ unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *m
     };
     // SAFETY: `io` is open for reading.
     let loaded = shielded(|| match unsafe { read_chunks(io, version) } {
-        Ok(sale) => {
-            timer::remind(db, name, sale.next_deadline());
-            Stored::into_value(sale)
-        }
+        Ok(sale) => store(sale, db, name),
         Err(corrupt) => {
             warn(format_args!("cannot load key {}: {corrupt}", Quoted(name)));
             ptr::null_mut()
@@ -130,7 +94,7 @@ unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *m
 /// # Safety
 /// `io` must be open for reading.
 unsafe fn read_chunks(io: *mut raw::RedisModuleIO, version: c_int) -> Result<Sale, Corrupt> {
-    if version != c_int::from(FORMAT_VERSION) {
+    if !(1..=FORMAT_VERSION.into()).contains(&version) {
         return Err(Corrupt::UnknownFormat(
             version.try_into().unwrap_or(u8::MAX),
         ));
@@ -206,20 +170,29 @@ unsafe extern "C" fn free_effort(
     value: *const c_void,
 ) -> usize {
     // SAFETY: the server passes a value of this type.
-    1 + (unsafe { sale(value) }.event_count() / EVENTS_PER_EFFORT) as usize
+    1 + (unsafe { sale(value) }.kept_count() / ENTRIES_PER_EFFORT) as usize
 }
 
 unsafe extern "C" fn free(value: *mut c_void) {
-    // SAFETY: the server gives the value up. Dropping it touches nothing shared but atomics, so any
-    // thread may do it.
+    // SAFETY: the server gives the value up. All that dropping it touches is atomic or behind a lock,
+    // so any thread may do it.
     drop(unsafe { Box::from_raw(value.cast::<Stored>()) });
 }
 
 /// Called when a sale leaves its name, whether for good or for another.
 unsafe extern "C" fn unlink(_name: *mut raw::RedisModuleString, value: *const c_void) {
     // SAFETY: the server passes a value of this type, which nothing else is using.
-    let stored = unsafe { &mut *value.cast::<Stored>().cast_mut() };
-    stored.stray = stored.sale.next_deadline().map(|_| Stray::new());
+    unsafe { (*value.cast::<Stored>().cast_mut()).readers = None };
+}
+
+/// The same where no keyspace event will say where the sale went.
+unsafe extern "C" fn unlink_unannounced(name: *mut raw::RedisModuleString, value: *const c_void) {
+    // SAFETY: as for `unlink`.
+    let stored = unsafe {
+        unlink(name, value);
+        &mut *value.cast::<Stored>().cast_mut()
+    };
+    shielded(|| expiry::lose_track(stored));
 }
 
 unsafe extern "C" fn copy(
@@ -235,9 +208,5 @@ unsafe extern "C" fn copy(
             name,
         )
     };
-    let copied = shielded(|| {
-        timer::remind(db, name.bytes(), sale.next_deadline());
-        Stored::into_value(sale.clone())
-    });
-    copied.unwrap_or(ptr::null_mut())
+    shielded(|| store(sale.clone(), db, name.bytes())).unwrap_or(ptr::null_mut())
 }

@@ -2,41 +2,47 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_int};
+use std::sync::LazyLock;
 
-use lazy_static::lazy_static;
+use arrayvec::ArrayVec;
 use redis_module::raw;
+use seq_macro::seq;
 
-use super::context::{Context, Str, c_string, warn};
+use super::api::{OK, c_string, shielded, warn};
+use super::blocked::{self, Readers};
+use super::context::{Context, Str};
+use super::host::ServerHost;
 use super::key::{Mode, ServerKey};
-use super::{OK, info, shielded, timer};
-use crate::commands::{Access, COMMANDS, Call, Command, Error, Output, Quoted, Report};
+use super::{counters, expiry};
+use crate::commands::{Access, COMMANDS, Call, Command, Error, Host, Output, Quoted, Report};
 use crate::sale::{EventKind, Tally};
 
-thread_local! {
- static REPORT: RefCell<Report> = RefCell::default();
-}
+/// A command with more arguments than this, such as a batch, allocates a list for them.
+const ARGS_ON_STACK_MAX: usize = 32;
 
-lazy_static! {
-    static ref NOTIFICATIONS: [CString; EventKind::ALL.len()] =
-        EventKind::ALL.map(|kind| c_string(format_args!("seckill.{}", kind.word())));
-}
+static NOTIFICATIONS: LazyLock<[CString; EventKind::ALL.len()]> =
+    LazyLock::new(|| EventKind::ALL.map(|kind| c_string(format_args!("seckill.{}", kind.word()))));
 
-type Entry = unsafe extern "C" fn(
-    *mut raw::RedisModuleCtx,
-    *mut *mut raw::RedisModuleString,
-    c_int,
-) -> c_int;
+/// The buffers that one command leaves to the next. A thread-local would cost a call in a library.
+struct Spare(RefCell<Option<Report>>);
 
-macro_rules! entries {
-    ($($index:literal)*) => { [$(entry::<$index>),*] };
-}
+// SAFETY: only commands use it, and the server's global lock puts those one after another.
+unsafe impl Sync for Spare {}
 
-/// The server passes a handler nothing that tells which command it is, so each has its own.
-pub const ENTRIES: [Entry; COMMANDS.len()] = entries!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
+static SPARE: Spare = Spare(RefCell::new(None));
 
-unsafe extern "C" fn entry<const INDEX: usize>(
+type Argv = *mut *mut raw::RedisModuleString;
+type Entry = unsafe extern "C" fn(*mut raw::RedisModuleCtx, Argv, c_int) -> c_int;
+
+/// The server passes a handler nothing that tells which command it is, so each row of the table has
+/// an entry point of its own. Those past the table's end are never registered.
+pub const ENTRIES: [Entry; 64] = seq!(ROW in 0..64 { [#(entry::<ROW, false>,)*] });
+const _: () = assert!(COMMANDS.len() <= ENTRIES.len());
+
+/// Called for a new command, and once more, with the same arguments, if it has waited.
+unsafe extern "C" fn entry<const ROW: usize, const HAS_WAITED: bool>(
     ctx: *mut raw::RedisModuleCtx,
-    argv: *mut *mut raw::RedisModuleString,
+    argv: Argv,
     argc: c_int,
 ) -> c_int {
     // SAFETY: the server passes a context and `argc` strings that outlast the call, and `Str` is
@@ -47,71 +53,115 @@ unsafe extern "C" fn entry<const INDEX: usize>(
             std::slice::from_raw_parts(argv.cast::<Str>(), argc as usize),
         )
     };
-    dispatch(&COMMANDS[INDEX], context, args);
+    const TABLE: &[Command] = &COMMANDS;
+    match TABLE.get(ROW) {
+        Some(command) if HAS_WAITED => resume(command, context, args),
+        Some(command) => dispatch(
+            command,
+            &ServerHost::new(context),
+            args,
+            Some(entry::<ROW, true>),
+        ),
+        None => {}
+    }
     OK
 }
 
-fn dispatch(command: &'static Command, context: Context, args: &[Str]) {
+fn resume(command: &'static Command, context: Context, args: &[Str]) {
+    blocked::end_wait(context);
+    // The server has not routed this second run. A sale that has moved must not look deleted.
+    let is_gone = |name: &Str| ServerKey::peek(context, *name).stored().is_none();
+    if context.is_in_cluster() && args.get(1).is_some_and(is_gone) {
+        return context.reply_error(&Error(
+            "TRYAGAIN the sale left this node during the wait".into(),
+        ));
+    }
+    dispatch(command, &ServerHost::after_waiting(context), args, None);
+}
+
+fn dispatch(
+    command: &'static Command,
+    host: &ServerHost,
+    args: &[Str],
+    after_waiting: raw::RedisModuleCmdFunc,
+) {
     let [_, name, args @ ..] = args else {
-        return context.reply_error(&Error::wrong_arity(command.name));
+        return host.context.reply_error(&Error::wrong_arity(command.name));
     };
     shielded(|| {
+        let (mut few, many): (ArrayVec<_, ARGS_ON_STACK_MAX>, Vec<_>);
+        let bytes = args.iter().map(|arg| arg.bytes());
+        let args: &[&[u8]] = if args.len() <= ARGS_ON_STACK_MAX {
+            few = ArrayVec::new();
+            few.extend(bytes);
+            &few
+        } else {
+            many = bytes.collect();
+            &many
+        };
+
         // Opening a key can expire it, and another module may answer that with a command of ours.
-        let tally = REPORT.with(|report| match report.try_borrow_mut() {
-            Ok(mut report) => run(command, context, *name, args, &mut report),
-            Err(_) => run(command, context, *name, args, &mut Report::default()),
-        });
-        if !tally.is_empty() {
-            announce(command, context, *name, &tally);
+        let (mut spare, mut own) = (SPARE.0.try_borrow_mut(), None);
+        let report = spare.as_deref_mut().unwrap_or(&mut own);
+        let report = report.get_or_insert_default();
+        if run(command, host, *name, args, report, after_waiting) {
+            announce(command, host.context, *name, &report.effect.tally);
         }
     });
 }
 
+/// Gives whether the sale has changed. The key is closed afterwards.
 fn run(
     command: &'static Command,
-    context: Context,
+    host: &ServerHost,
     name: Str,
-    args: &[Str],
+    args: &[&[u8]],
     report: &mut Report,
-) -> Tally {
+    after_waiting: raw::RedisModuleCmdFunc,
+) -> bool {
+    let context = host.context;
     let writes = command.access != Access::Read;
     let mut key = ServerKey::new(context, name, if writes { Mode::Write } else { Mode::Read });
-    let out = Output {
-        sink: &mut { context },
-        report,
-    };
     let mut call = Call {
         command,
-        host: &context,
+        host,
         key: &mut key,
-        out,
+        out: Output {
+            sink: &mut { context },
+            report,
+        },
     };
-    let result = shielded(|| call.run(&mut args.iter().map(|arg| arg.bytes())));
+    let result = shielded(|| call.run(args));
 
     let mut is_sound = result.is_some();
-    if let Err(error) =
-        result.unwrap_or_else(|| Err(Error::new("internal error; see the server's log")))
-    {
-        if report.verbatim {
-            warn(format_args!(
-                "key {} in db {}: {}",
-                Quoted(name.bytes()),
-                context.db(),
-                error.0
-            ));
-        }
-        context.reply_error(&error);
+    match result {
+        Some(Ok(())) => {}
+        Some(Err(error)) => fail(context, name, report, &error),
+        None => fail(
+            context,
+            name,
+            report,
+            &Error::new("internal error; see the server's log"),
+        ),
     }
-    if let Some(answer) = report.answer {
-        info::count_answer(answer);
-    }
+    counters::count_answers(&report.answers);
 
+    if !writes {
+        if let Some(wait_ms) = report.wait_ms.filter(|_| is_sound)
+            && let Some(stored) = key.stored()
+        {
+            let events = stored.sale.event_count();
+            let readers = stored.readers.get_or_insert_with(|| Readers::new(events));
+            readers.add(context, wait_ms, after_waiting);
+        }
+        return false;
+    }
     if report.verbatim {
         context.replicate_verbatim();
     } else if !report.effect.bytes().is_empty() {
         is_sound &= context.replicate(name, report.effect.bytes());
-    } else if is_sound || !writes {
-        return Tally::default();
+    } else if is_sound {
+        return false;
     }
     if let Some(stored) = key.stored() {
         if !is_sound {
@@ -121,12 +171,20 @@ fn run(
             ));
             stored.sale.mark_damaged();
         }
-        stored.recount();
+        stored.note_change();
+        expiry::track(stored, host.now(), || (context.db(), name.bytes()));
     }
-    if let deadline @ Some(_) = key.earlier_deadline() {
-        timer::remind(context.db(), name.bytes(), deadline);
+    !report.effect.tally.is_empty()
+}
+
+#[cold]
+fn fail(context: Context, name: Str, report: &Report, error: &Error) {
+    // Nobody reads the reply to what a primary or an AOF sent.
+    if report.verbatim {
+        let (key, db) = (Quoted(name.bytes()), context.db());
+        warn(format_args!("key {key} in db {db}: {}", error.0));
     }
-    report.effect.tally
+    context.reply_error(error);
 }
 
 fn announce(command: &Command, context: Context, name: Str, tally: &Tally) {
@@ -135,7 +193,7 @@ fn announce(command: &Command, context: Context, name: Str, tally: &Tally) {
     if command.access == Access::Internal && context.is_loading() {
         return;
     }
-    info::count_events(tally);
+    counters::count_events(tally);
     if context.notifications_are_on() {
         tally
             .iter()

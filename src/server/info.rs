@@ -2,37 +2,17 @@
 
 use std::ffi::c_int;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 use redis_module::raw;
 
-use super::context::{Context, c_string, warn};
-use super::{OK, lock, shielded, timer};
-use crate::sale::{Answer, EventKind, Tally};
+use super::agenda::Agenda;
+use super::api::{OK, c_string, lock, now, shielded, warn};
+use super::context::Context;
+use super::counters::{self, Census};
+use super::expiry;
+use crate::sale::{Answer, EventKind, UnixMs};
 
-pub static SALES: AtomicI64 = AtomicI64::new(0);
-pub static DAMAGED_SALES: AtomicI64 = AtomicI64::new(0);
-static ANSWERS: [AtomicI64; Answer::ALL.len()] = [const { AtomicI64::new(0) }; _];
-static EVENTS: [AtomicI64; EventKind::ALL.len()] = [const { AtomicI64::new(0) }; _];
 static EVICTION_WARNING: Mutex<Option<String>> = Mutex::new(None);
-
-/// Only commands count, and they run one at a time, so this needs no locked instruction.
-fn add(counter: &AtomicI64, count: u32) {
-    counter.store(
-        counter.load(Ordering::Relaxed) + i64::from(count),
-        Ordering::Relaxed,
-    );
-}
-
-pub fn count_answer(answer: Answer) {
-    add(&ANSWERS[answer as usize], 1);
-}
-
-pub fn count_events(tally: &Tally) {
-    tally
-        .iter()
-        .for_each(|(kind, count)| add(&EVENTS[kind.index()], count));
-}
 
 /// No key can be pinned against eviction, so all that the module can do is warn.
 pub fn check_eviction_policy(context: Context) {
@@ -63,29 +43,36 @@ pub fn register(context: Context) -> Result<(), String> {
     }
 }
 
-fn numbers() -> Vec<(String, i64)> {
-    let read = |counter: &AtomicI64| counter.load(Ordering::Relaxed);
-    let (backlog, lag_ms) = timer::backlog();
+fn numbers() -> Vec<(String, u64)> {
+    let (census, now) = (Census::of_all(), now());
     let mut numbers = vec![
-        ("sales".into(), read(&SALES)),
-        ("damaged_sales".into(), read(&DAMAGED_SALES)),
-        ("expiry_backlog".into(), backlog as i64),
-        ("expiry_lag_ms".into(), lag_ms.cast_signed()),
+        ("sales".into(), census.sales),
+        ("damaged_sales".into(), census.damaged_sales),
+        ("waiting_orders".into(), census.waiting_orders),
     ];
-    for (answer, count) in Answer::ALL.iter().zip(&ANSWERS) {
-        numbers.push((
-            format!("answers_{}", answer.word().to_lowercase()),
-            read(count),
-        ));
+
+    let agendas = expiry::agendas_due(now);
+    let mut backlog = |work: &str, time: fn(&Agenda) -> UnixMs| {
+        let lags_ms = agendas
+            .iter()
+            .filter_map(|agenda| now.0.checked_sub(time(agenda).0));
+        numbers.push((format!("{work}_backlog"), lags_ms.clone().count() as u64));
+        numbers.push((format!("{work}_lag_ms"), lags_ms.max().unwrap_or(0)));
+    };
+    backlog("expiry", |agenda| agenda.expiry);
+    backlog("serving", |agenda| agenda.queue);
+
+    for &answer in Answer::ALL {
+        let name = format!("answers_{}", answer.word().to_lowercase());
+        numbers.push((name, counters::answers(answer)));
     }
-    for (kind, count) in EventKind::ALL.iter().zip(&EVENTS) {
-        match kind {
-            EventKind::Order(state) => {
-                numbers.push((format!("orders_{}", state.word()), read(count)))
-            }
-            EventKind::Voided => numbers.push(("ids_voided".into(), read(count))),
-            EventKind::Rules | EventKind::Item => {}
-        }
+    for kind in EventKind::ALL {
+        let name = match kind {
+            EventKind::Order(state) => format!("orders_{}", state.word()),
+            EventKind::Voided => "ids_voided".into(),
+            _ => continue,
+        };
+        numbers.push((name, counters::events(kind)));
     }
     numbers
 }
@@ -102,7 +89,9 @@ unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, for_crash_report:
         let risk = ("eviction_risk".into(), warning.is_some().into());
         for (name, number) in numbers().into_iter().chain([risk]) {
             // SAFETY: the section is open, and the server copies the name.
-            unsafe { api!(RedisModule_InfoAddFieldLongLong)(ctx, c_string(name).as_ptr(), number) };
+            unsafe {
+                api!(RedisModule_InfoAddFieldULongLong)(ctx, c_string(name).as_ptr(), number)
+            };
         }
         if let Some(warning) = warning {
             // SAFETY: the section is open, and the server copies the text.

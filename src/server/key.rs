@@ -6,9 +6,9 @@ use std::ptr::{self, NonNull};
 use redis_module::raw;
 
 use super::context::{Context, Str};
-use super::data_type::{self, Stored};
+use super::stored::{Stored, sale_type};
 use crate::commands::{Error, Key};
-use crate::sale::{Sale, UnixMs};
+use crate::sale::Sale;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
@@ -24,8 +24,6 @@ pub struct ServerKey<'a> {
     mode: Mode,
     handle: *mut raw::RedisModuleKey,
     stored: Option<NonNull<Stored>>,
-    /// The sale's next deadline when the key was opened.
-    deadline_before: Option<UnixMs>,
 }
 
 impl<'a> ServerKey<'a> {
@@ -36,30 +34,19 @@ impl<'a> ServerKey<'a> {
             mode,
             handle: ptr::null_mut(),
             stored: None,
-            deadline_before: None,
         }
     }
 
-    /// The next deadline of the sale at a name, if there is a sale and it has one.
-    pub fn peek_deadline(context: Context<'a>, name: Str<'a>) -> Option<UnixMs> {
-        Self::new(context, name, Mode::Peek)
-            .open()
-            .ok()??
-            .next_deadline()
+    /// Opens a key for the module's own look. One of another type counts as empty.
+    pub fn peek(context: Context<'a>, name: Str<'a>) -> Self {
+        let mut key = Self::new(context, name, Mode::Peek);
+        let _ = key.open();
+        key
     }
 
     pub fn stored(&mut self) -> Option<&mut Stored> {
         // SAFETY: the value stays in the keyspace, and no other code runs on it, while the key is open.
         self.stored.map(|mut stored| unsafe { stored.as_mut() })
-    }
-
-    /// The sale's next deadline, if that has come forward since the key was opened.
-    pub fn earlier_deadline(&mut self) -> Option<UnixMs> {
-        let before = self.deadline_before;
-        self.stored()?
-            .sale
-            .next_deadline()
-            .filter(|&deadline| before.is_none_or(|before| deadline < before))
     }
 }
 
@@ -82,7 +69,7 @@ impl Key for ServerKey<'_> {
         unsafe {
             self.handle =
                 api!(RedisModule_OpenKey)(self.context.raw(), self.name.raw(), mode as c_int);
-            if api!(RedisModule_ModuleTypeGetType)(self.handle) == data_type::sale_type() {
+            if api!(RedisModule_ModuleTypeGetType)(self.handle) == sale_type() {
                 self.stored =
                     NonNull::new(api!(RedisModule_ModuleTypeGetValue)(self.handle).cast());
             } else if api!(RedisModule_KeyType)(self.handle)
@@ -91,7 +78,6 @@ impl Key for ServerKey<'_> {
                 return Err(Error::wrong_type());
             }
         }
-        self.deadline_before = self.stored().and_then(|stored| stored.sale.next_deadline());
         Ok(self.stored().map(|stored| &mut stored.sale))
     }
 
@@ -99,9 +85,9 @@ impl Key for ServerKey<'_> {
         assert!(
             matches!(self.mode, Mode::Write) && !self.handle.is_null() && self.stored.is_none()
         );
-        let value = Stored::into_value(sale);
+        let value = Stored::new(sale).into_value();
         // SAFETY: the key is open for writing and empty; the server owns the value from here on.
-        unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle, data_type::sale_type(), value) };
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle, sale_type(), value) };
         self.stored = NonNull::new(value.cast());
     }
 }

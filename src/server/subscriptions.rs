@@ -1,13 +1,12 @@
 //! What the module must hear of: keys that change place, roles, settings and the cron.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use redis_module::raw;
 
+use super::api::{OK, shielded};
 use super::context::{Context, Str};
-use super::key::ServerKey;
-use super::{OK, info, shielded, strays, timer};
+use super::{blocked, expiry, host, info};
 
 const SERVER_EVENTS: [u64; 4] = [
     raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
@@ -16,15 +15,8 @@ const SERVER_EVENTS: [u64; 4] = [
     raw::REDISMODULE_EVENT_CRON_LOOP,
 ];
 
-static MAY_BE_REPLICA: AtomicBool = AtomicBool::new(false);
-
-/// False only on a primary. It may stay true for a moment after a promotion.
-pub fn may_be_replica() -> bool {
-    MAY_BE_REPLICA.load(Ordering::Relaxed)
-}
-
 pub fn subscribe(context: Context, is_valkey: bool) -> Result<(), String> {
-    MAY_BE_REPLICA.store(context.has_replica_role(), Ordering::Relaxed);
+    host::note_role(context.has_replica_role());
     // SAFETY: the context is the loading one, and each callback has the type that its event takes.
     let subscribed = unsafe {
         let to_server = |id| {
@@ -57,25 +49,28 @@ unsafe extern "C" fn on_server_event(
     let context = unsafe { Context::new(ctx) };
     shielded(|| match event.id {
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
-            MAY_BE_REPLICA.store(true, Ordering::Relaxed);
+            // The flags may not show the new role yet, so the cron settles it.
+            host::note_role(true);
+            blocked::release_all();
             if subevent == raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER {
-                strays::doubt_all_hints();
+                expiry::search_everywhere();
             }
         }
         raw::REDISMODULE_EVENT_SWAPDB => {
             // SAFETY: this is the data that the event comes with.
             let swap = unsafe { &*data.cast::<raw::RedisModuleSwapDbInfoV1>() };
-            timer::swap_databases(swap.dbnum_first, swap.dbnum_second);
+            expiry::swap_databases(swap.dbnum_first, swap.dbnum_second);
+            blocked::release_all();
         }
         raw::REDISMODULE_EVENT_CONFIG => info::check_eviction_policy(context),
         _ => {
-            MAY_BE_REPLICA.store(context.has_replica_role(), Ordering::Relaxed);
-            timer::restart_if_stuck(context);
+            host::note_role(context.has_replica_role());
+            expiry::check_alarm();
         }
     });
 }
 
-/// A sale that arrives under a new name needs a hint there. See `strays` for Valkey.
+/// A sale that arrives under a new name needs a hint there. See `expiry/search.rs` for Valkey.
 unsafe extern "C" fn on_key_event(
     ctx: *mut raw::RedisModuleCtx,
     _class: c_int,
@@ -86,13 +81,7 @@ unsafe extern "C" fn on_key_event(
     let (context, event, name) =
         unsafe { (Context::new(ctx), CStr::from_ptr(event), Str::new(name)) };
     if matches!(event.to_bytes(), b"rename_to" | b"move_to") {
-        shielded(|| {
-            timer::remind(
-                context.db(),
-                name.bytes(),
-                ServerKey::peek_deadline(context, name),
-            )
-        });
+        shielded(|| expiry::locate(context, name));
     }
     OK
 }

@@ -1,18 +1,14 @@
-//! Loading: options, the type, and the command table as the server wants it.
+//! The command table as the server wants it, for `COMMAND DOCS`, cluster routing and ACLs.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_char;
 use std::ptr;
 
 use redis_module::raw;
 
-use super::context::{Context, c_string};
-use super::{OK, data_type, dispatch, events, info, timer};
+use super::api::{OK, c_string};
+use super::context::Context;
+use super::dispatch;
 use crate::commands::{Access, Arg, COMMANDS, Command, Kind};
-
-const REDIS_7: c_int = 0x0007_0000;
-
-/// Valkey moves no slot atomically unless every module sets this. Redis has no such option.
-const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 
 static INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoVersion {
     version: 1,
@@ -21,29 +17,7 @@ static INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleComman
     sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
 };
 
-/// 1.2.3 is 10203, as is the custom. Allocates nothing: it runs before the allocator is set up.
-pub fn version() -> c_int {
-    let parts = [
-        env!("CARGO_PKG_VERSION_MAJOR"),
-        env!("CARGO_PKG_VERSION_MINOR"),
-        env!("CARGO_PKG_VERSION_PATCH"),
-    ];
-    parts
-        .iter()
-        .fold(0, |version, part| version * 100 + part.parse().unwrap_or(0))
-}
-
-pub fn module(context: Context, argc: c_int) -> Result<(), String> {
-    // SAFETY: the pointer is checked, and the function takes no argument.
-    if unsafe { raw::RedisModule_GetServerVersion.is_none_or(|version| version() < REDIS_7) } {
-        return Err("it needs Redis 7.0 or later".into());
-    }
-    if argc > 0 {
-        return Err(format!("it takes no arguments, got {argc}"));
-    }
-    let is_valkey = context.server_info(c"server", c"valkey_version").is_some();
-    set_options(context, is_valkey);
-    data_type::register(context, is_valkey)?;
+pub fn register(context: Context) -> Result<(), String> {
     // SAFETY: the pointer is checked (it exists from Redis 7.4), and the context is the loading one.
     let has_category = unsafe {
         raw::RedisModule_AddACLCategory
@@ -54,25 +28,7 @@ pub fn module(context: Context, argc: c_int) -> Result<(), String> {
             return Err(format!("the server refuses the command {}", command.name));
         }
     }
-    info::register(context)?;
-    events::subscribe(context, is_valkey)?;
-    info::check_eviction_policy(context);
-    // Last, because a timer would outlive a module that then failed to load.
-    timer::start(context);
     Ok(())
-}
-
-fn set_options(context: Context, is_valkey: bool) {
-    let options = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | if is_valkey {
-            VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION
-        } else {
-            0
-        };
-    // SAFETY: the context is the loading one. A second call would overwrite this one.
-    unsafe { api!(RedisModule_SetModuleOptions)(context.raw(), options.cast_signed()) };
 }
 
 fn declare(

@@ -1,61 +1,44 @@
-//! Scanning for sales that have holds and no hint.
+//! Searching the keyspace for sales that have work ahead and no hint.
 //!
 //! When `RENAME` or `MOVE` takes a sale elsewhere, Redis names the new place in a keyspace event.
 //! On Valkey 9, a module that so much as subscribes to those leaves every client that runs `MOVE` or
-//! `COPY ... DB` in the wrong database. So there a sale with holds that leaves its name is a stray
-//! until it is freed or a scan has found it.
+//! `COPY ... DB` in the wrong database. So there a sale that leaves its name is [`Unlocated`] until
+//! it is freed, written to or found here.
 //!
 //! A replica can lose hints unawares: it hides a key whose TTL only seems to have run out, and Redis
-//! 7.0 names the wrong database during a `swapdb` load. So a promotion starts a full scan.
+//! 7.0 names the wrong database during a `swapdb` load. So a promotion starts a full search.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use redis_module::raw;
 
-use super::context::{Context, Str};
-use super::key::{Mode, ServerKey};
-use super::{data_type, info, lock, timer};
-use crate::commands::Key;
+use crate::server::agenda::Unlocated;
+use crate::server::api::lock;
+use crate::server::context::{Context, Str};
+use crate::server::counters::Census;
+use crate::server::stored::sale_type;
 
-static STRAYS: AtomicUsize = AtomicUsize::new(0);
 /// Whether a pass over all databases has yet to begin.
 static IS_PASS_OWED: AtomicBool = AtomicBool::new(false);
-/// Whether to scan on though no stray is known.
+/// Whether to search on though no sale is known to be missing.
 static IS_IN_DOUBT: AtomicBool = AtomicBool::new(false);
 static PASS: Mutex<Option<Pass>> = Mutex::new(None);
 
-/// Kept in a sale for as long as nobody knows where it is.
-pub struct Stray(());
-
-impl Stray {
-    pub fn new() -> Self {
-        STRAYS.fetch_add(1, Ordering::Relaxed);
-        scan_again();
-        Self(())
-    }
-}
-
-impl Drop for Stray {
-    fn drop(&mut self) {
-        STRAYS.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-/// For when a stray may have got behind the scan.
-pub fn scan_again() {
+/// For when a sale may have got behind the pass that is under way.
+pub fn owe_a_pass() {
     IS_PASS_OWED.store(true, Ordering::Relaxed);
 }
 
 pub fn doubt_all_hints() {
     IS_IN_DOUBT.store(true, Ordering::Relaxed);
-    scan_again();
+    owe_a_pass();
 }
 
-pub fn are_known() -> bool {
-    STRAYS.load(Ordering::Relaxed) > 0
+pub fn is_on() -> bool {
+    IS_IN_DOUBT.load(Ordering::Relaxed) || Unlocated::any()
 }
 
 struct Pass {
@@ -81,11 +64,11 @@ impl Drop for Pass {
     }
 }
 
-/// Scans a few keys. False when there is nothing to look for.
-pub fn search_on(context: Context) -> bool {
+/// Scans a few keys, and gives `found` the sales' names. False when there is nothing to look for.
+pub fn go_on(context: Context, found: fn(Context, Str)) -> bool {
     let pass = lock(&PASS).take();
-    let has_sales = info::SALES.load(Ordering::Relaxed) > 0;
-    if !are_known() && !IS_IN_DOUBT.fetch_and(has_sales, Ordering::Relaxed) {
+    let has_sales = Census::of_all().sales > 0;
+    if !Unlocated::any() && !IS_IN_DOUBT.fetch_and(has_sales, Ordering::Relaxed) {
         return false;
     }
     let pass =
@@ -110,7 +93,7 @@ pub fn search_on(context: Context) -> bool {
     };
     names
         .iter()
-        .for_each(|name| context.with_string(name, |name| claim(context, name)));
+        .for_each(|name| context.with_string(name, |name| found(context, name)));
     *lock(&PASS) = if has_more {
         Some(pass)
     } else {
@@ -125,20 +108,10 @@ unsafe extern "C" fn collect(
     key: *mut raw::RedisModuleKey,
     names: *mut c_void,
 ) {
-    // SAFETY: the name and the key, which may be null, outlast this call; `search_on` lends its list.
+    // SAFETY: the name and the key, which may be null, outlast this call; `go_on` lends its list.
     unsafe {
-        if key.is_null() || api!(RedisModule_ModuleTypeGetType)(key) == data_type::sale_type() {
+        if key.is_null() || api!(RedisModule_ModuleTypeGetType)(key) == sale_type() {
             (*names.cast::<Vec<Vec<u8>>>()).push(Str::new(name).bytes().into());
         }
-    }
-}
-
-fn claim(context: Context, name: Str) {
-    let mut key = ServerKey::new(context, name, Mode::Peek);
-    if key.open().is_ok()
-        && let Some(stored) = key.stored()
-    {
-        stored.stray = None;
-        timer::remind(context.db(), name.bytes(), stored.sale.next_deadline());
     }
 }

@@ -1,0 +1,11 @@
+//! Work that falls due with no client around: expiring holds, and ranking, serving and ending
+//! waiting lists.
+
+mod alarm;
+mod hints;
+mod search;
+mod timer;
+
+pub use timer::{
+    agendas_due, check_alarm, locate, lose_track, search_everywhere, start, swap_databases, track,
+};
