@@ -36,7 +36,21 @@ impl Client {
         to_json(reply.map_err(|error| format!("IO {error}"))?)
     }
 
+    /// Sends a command without waiting for its answer, which [`Client::receive`] gives.
+    pub fn send(&mut self, line: &str) {
+        let packed = command(&line.split_whitespace().collect::<Vec<_>>()).get_packed_command();
+        self.connection
+            .send_packed_command(&packed)
+            .expect("the command is sent");
+    }
+
+    pub fn receive(&mut self) -> Answer {
+        let reply = self.connection.recv_response();
+        to_json(reply.map_err(|error| format!("IO {error}"))?)
+    }
+
     /// Sends the lines in pipelines and returns every answer.
+    #[must_use = "an answer may be an error or a refusal; see `all_ok`"]
     pub fn pipeline(&mut self, lines: impl IntoIterator<Item = String>) -> Vec<Answer> {
         let mut lines = lines.into_iter().peekable();
         let mut answers = Vec::new();
@@ -58,12 +72,33 @@ impl Client {
         answers
     }
 
-    /// The reply to a command that must not fail.
+    /// The reply to a command that must not be an error. It may be a refusal.
     #[track_caller]
-    pub fn ok(&mut self, line: &str) -> Value {
+    pub fn reply(&mut self, line: &str) -> Value {
         match self.call(line) {
             Ok(reply) => reply,
             Err(error) => panic!("{line}: {error}"),
+        }
+    }
+
+    /// The reply to a command that must succeed: no error, and no answer other than `OK`, whether
+    /// bare, in details, in a batch or in a transaction.
+    #[track_caller]
+    pub fn ok(&mut self, line: &str) -> Value {
+        let reply = self.reply(line);
+        let name = line.trim_start().to_uppercase();
+        if name.starts_with("SECKILL.") || name == "EXEC" {
+            assert!(!has_failure(&reply), "{line}: {reply}");
+        }
+        reply
+    }
+
+    /// Sends the lines in pipelines. Each must succeed, as for [`Client::ok`].
+    #[track_caller]
+    pub fn all_ok(&mut self, lines: impl IntoIterator<Item = String>) {
+        for (index, answer) in self.pipeline(lines).into_iter().enumerate() {
+            let is_ok = answer.as_ref().is_ok_and(|reply| !has_failure(reply));
+            assert!(is_ok, "command {index}: {answer:?}");
         }
     }
 
@@ -79,7 +114,7 @@ impl Client {
     /// The reply to a command that must answer with text.
     #[track_caller]
     pub fn text(&mut self, line: &str) -> String {
-        match self.ok(line) {
+        match self.reply(line) {
             Value::String(text) => text,
             other => panic!("{line}: expected text, got {other}"),
         }
@@ -104,6 +139,22 @@ impl Client {
 
     pub fn restore(&mut self, key: &str, payload: &[u8]) -> Answer {
         self.call_args(&[&b"RESTORE"[..], key.as_bytes(), b"0", payload, b"REPLACE"])
+    }
+}
+
+fn has_failure(reply: &Value) -> bool {
+    let is_answer =
+        |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
+    match reply {
+        Value::String(json) if json.starts_with(['{', '[']) => {
+            serde_json::from_str(json).is_ok_and(|reply| has_failure(&reply))
+        }
+        Value::String(text) => is_answer(text) && text != "OK" && text != "QUEUED",
+        Value::Array(replies) => replies.iter().any(has_failure),
+        Value::Object(fields) => {
+            fields.contains_key("error") || fields.get("status").is_some_and(has_failure)
+        }
+        _ => false,
     }
 }
 

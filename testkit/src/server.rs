@@ -105,6 +105,13 @@ impl Server {
         }
     }
 
+    /// Adds a line of configuration for the next launch.
+    pub fn configure(&self, setting: &str) {
+        let path = self.dir().join("server.conf");
+        let conf = fs::read_to_string(&path).expect("the configuration is read");
+        fs::write(path, format!("{conf}{setting}\n")).expect("the configuration is written");
+    }
+
     fn launched(mut self) -> Self {
         self.launch();
         self

@@ -73,7 +73,7 @@ fn nobody_can_call_the_internal_commands() {
         assert!(client.error(&line).contains("is internal"));
         client.ok("MULTI");
         client.ok(&line);
-        assert!(client.ok("EXEC").to_string().contains("is internal"));
+        assert!(client.reply("EXEC").to_string().contains("is internal"));
         let script = format!("return redis.call('{command}', KEYS[1], 'payload')");
         assert!(
             client

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testkit::{Server, now_ms, wait_until};
 
-use crate::sample::{all_ok, await_expiry, held};
+use crate::sample::{await_expiry, held};
 
 const CLOCK_FILE: &str = "clock";
 
@@ -61,10 +61,7 @@ fn steps_backwards_in_the_middle_of_a_sweep() {
     let server = server_with_own_clock(&["appendonly no"]);
     let mut client = server.client();
     client.ok("SECKILL.STOCK.SET s 20000 HOLD 1h");
-    all_ok(
-        &mut client,
-        (0..20_000).map(|user| format!("SECKILL.BUY s u{user}")),
-    );
+    client.all_ok((0..20_000).map(|user| format!("SECKILL.BUY s u{user}")));
     for copy in 0..8 {
         client.ok(&format!("COPY s s{copy}"));
     }

@@ -5,7 +5,7 @@ fn five_hundred_who_click_twice_share_exactly_a_hundred_units() {
     let server = Server::start();
     server.client().ok("SECKILL.STOCK.SET s 100");
     let clicks = crowd(&server, 500, |user, client| {
-        [(); 2].map(|()| client.ok(&format!("SECKILL.BUY s u{user} FORMAT MAP")))
+        [(); 2].map(|()| client.reply(&format!("SECKILL.BUY s u{user} FORMAT MAP")))
     });
 
     let mut winners = 0;

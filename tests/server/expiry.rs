@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use testkit::{Client, Server, now_ms, wait_until};
 
-use crate::sample::{all_ok, await_expiry, held};
+use crate::sample::{await_expiry, held};
 
 /// Runs `lines` in one transaction after a hold is placed at `s`, so the timer cannot come between.
 fn hold_then(client: &mut Client, lines: &[&str]) {
@@ -16,7 +16,7 @@ fn hold_then(client: &mut Client, lines: &[&str]) {
     for line in hold.iter().chain(lines) {
         client.ok(line);
     }
-    assert!(!client.ok("EXEC").to_string().contains("error"));
+    client.ok("EXEC");
 }
 
 /// The `DUMP` of a sale whose one hold is overdue and not recorded.
@@ -73,8 +73,7 @@ fn stock_and_allowance_return_with_no_traffic_in_any_database() {
 fn a_deadline_that_comes_before_an_older_one() {
     let server = Server::start();
     let mut client = server.client();
-    all_ok(
-        &mut client,
+    client.all_ok(
         [
             "STOCK.SET s 2 HOLD 1d",
             "BUY s a",
@@ -256,7 +255,7 @@ fn a_large_backlog_and_many_sales_are_all_recorded_once() {
             format!("SECKILL.BUY s{sale} u"),
         ]
     });
-    all_ok(&mut client, lines.chain(sales));
+    client.all_ok(lines.chain(sales));
     wait_until("every hold has expired", || {
         client.info("seckill", "seckill_orders_expired") == "20500"
     });
@@ -273,7 +272,7 @@ fn idle_sales_are_never_swept() {
             format!("SECKILL.IMPORT s{n} u UNTIL {}", now_ms() + 3_600_000),
         ]
     };
-    all_ok(&mut client, (0..1000).flat_map(sale));
+    client.all_ok((0..1000).flat_map(sale));
     std::thread::sleep(Duration::from_millis(100));
     assert_eq!(client.info("commandstats", "cmdstat_seckill.sweep"), "");
     hold_then(&mut client, &[]);
@@ -283,6 +282,60 @@ fn idle_sales_are_never_swept() {
             .info("commandstats", "cmdstat_seckill.sweep")
             .starts_with("calls=1,")
     );
+}
+
+#[test]
+fn the_timer_sleeps_until_it_has_work() {
+    // The kernel counts each time that the main thread goes to sleep.
+    let switches = |server: &Server| -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+        let count = status
+            .lines()
+            .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse().unwrap()
+    };
+    let (server, plain) = (Server::start(), Server::without_module(&[]));
+    let mut client = server.client();
+    client.ok("SECKILL.STOCK.SET later 1 HOLD 1h");
+    client.ok("SECKILL.BUY later u");
+    hold_then(&mut client, &[]);
+    await_expiry(&mut client, "s");
+    let before = [&server, &plain].map(switches);
+    wait_until("the plain server has woken 20 times", || {
+        switches(&plain) >= before[1] + 20
+    });
+    let wakings = [switches(&server) - before[0], switches(&plain) - before[1]];
+    assert!(wakings[0] < 2 * wakings[1], "{wakings:?}");
+}
+
+#[test]
+fn a_renamed_sale_shows_as_late_before_it_is_found() {
+    let server = Server::start();
+    let mut client = server.client();
+    // Keeps a search busy, where the server does not say where a key went.
+    client.ok("DEBUG POPULATE 50000");
+    // The hold that falls due is placed under a name that the timer then finds empty.
+    for line in [
+        "MULTI",
+        "SECKILL.STOCK.SET s 2 HOLD 1ms",
+        "SECKILL.BUY s v",
+        "RENAME s t",
+        "MOVE t 15",
+        "DEBUG SLEEP 0.11",
+        "CLIENT PAUSE 600000 WRITE",
+        "EXEC",
+    ] {
+        client.ok(line);
+    }
+    for _ in 0..200 {
+        let (sales, lag_ms) = backlog(&mut client);
+        assert!(sales >= 1 && lag_ms >= 100, "{sales} {lag_ms}");
+    }
+    await_backlog(&mut client);
+    client.ok("CLIENT UNPAUSE");
+    wait_until("the backlog is gone", || backlog(&mut client) == (0, 0));
+    client.ok("SELECT 15");
+    assert_eq!(held(&mut client, "t"), 0);
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn a_refusal_aborts_no_transaction_or_script_and_both_replicate() {
     ] {
         client.ok(line);
     }
-    assert_eq!(client.ok("EXEC"), json!(["OK", "OK", "SOLD_OUT", "OK"]));
+    assert_eq!(client.reply("EXEC"), json!(["OK", "OK", "SOLD_OUT", "OK"]));
 
     let script =
         "return {redis.call('SECKILL.BUY', KEYS[1], 'a'), redis.call('SECKILL.BUY', KEYS[1], 'c')}";
@@ -130,7 +130,7 @@ fn only_a_real_change_breaks_watch() {
     ];
     for (line, breaks) in steps {
         watcher.ok("WATCH s");
-        other.ok(&format!("SECKILL.{line}"));
+        other.reply(&format!("SECKILL.{line}"));
         watcher.ok("MULTI");
         assert_eq!(watcher.ok("EXEC").is_null(), breaks, "{line}");
     }
@@ -148,8 +148,7 @@ fn at_maxmemory_nothing_is_added_and_everything_settles() {
         "CONFIG s HOLD 50ms",
         "BUY s c",
     ];
-    sample::all_ok(
-        &mut client,
+    client.all_ok(
         setup
             .map(|line| format!("SECKILL.{line}"))
             .into_iter()
@@ -214,7 +213,7 @@ fn changes_are_announced_where_notifications_are_on() {
             .into_iter()
             .chain(["BUY s b", "CANCEL s USER b", "CONFIG s HOLD 1ms", "BUY s c"])
     {
-        client.ok(&format!("SECKILL.{line}"));
+        client.reply(&format!("SECKILL.{line}"));
     }
     let expected = [
         "rules",
@@ -258,7 +257,7 @@ fn a_word_is_a_bulk_string_and_a_map_is_flat_in_resp2() {
     assert_eq!(
         Client::resp2(server.port())
             .unwrap()
-            .ok("SECKILL.BUY s u FORMAT MAP"),
+            .reply("SECKILL.BUY s u FORMAT MAP"),
         json!([
             "status",
             "SOLD_OUT",

@@ -20,7 +20,7 @@ fn counts_answers_transitions_and_sales() {
         "BUY s e",
     ];
     for line in lines {
-        client.ok(&format!("SECKILL.{line}"));
+        client.reply(&format!("SECKILL.{line}"));
     }
     wait_until("the hold has expired", || {
         client.info("seckill", "seckill_orders_expired") == "1"

@@ -2,6 +2,7 @@
 //! other features. The rules themselves are told in `tests/stories`.
 
 mod acl;
+mod blocking;
 mod clock;
 mod crowd;
 mod damage;
@@ -9,6 +10,7 @@ mod expiry;
 mod fixtures;
 mod host;
 mod info;
+mod internal_errors;
 mod loading;
 mod manual;
 mod memory;

@@ -1,7 +1,5 @@
 use testkit::{Client, Server, wait_until};
 
-use crate::sample::all_ok;
-
 const ORDERS: u64 = 125_000;
 
 fn used(client: &mut Client) -> u64 {
@@ -21,10 +19,7 @@ fn bytes_an_order(rules: &str, order: impl Fn(u64) -> String) -> u64 {
     let mut client = server.client();
     client.ok(&format!("SECKILL.STOCK.SET s {ORDERS} {rules}"));
     let before = used(&mut client);
-    all_ok(
-        &mut client,
-        (0..ORDERS).map(|n| format!("SECKILL.BUY s user{n:08} {}", order(n))),
-    );
+    client.all_ok((0..ORDERS).map(|n| format!("SECKILL.BUY s user{n:08} {}", order(n))));
     let (counted, reported) = (used(&mut client) - before, usage(&mut client));
     assert!(
         counted.abs_diff(reported) < reported / 10,
@@ -55,10 +50,7 @@ fn a_small_sale_is_small_and_losers_cost_nothing() {
     let mut client = server.client();
     client.ok("SECKILL.STOCK.SET s 10");
     assert!(usage(&mut client) < 2048);
-    all_ok(
-        &mut client,
-        (0..10).map(|user| format!("SECKILL.BUY s winner{user}")),
-    );
+    client.all_ok((0..10).map(|user| format!("SECKILL.BUY s winner{user}")));
     let sold_out = usage(&mut client);
     let losers =
         client.pipeline((0..5000).map(|user| format!("SECKILL.BUY s u{user} ORDER o{user}")));

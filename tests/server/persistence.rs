@@ -14,7 +14,7 @@ fn survives(settings: &[&str], disturb: impl FnOnce(&mut Server) -> &'static str
     let mut client = server.client();
     assert_eq!((view(&mut client, key), digest(&mut client, key)), before);
     assert_eq!(
-        client.ok(&format!("SECKILL.STOCK.ADD {key} -6 ITEM case ID recount")),
+        client.reply(&format!("SECKILL.STOCK.ADD {key} -6 ITEM case ID recount")),
         "CONFLICT"
     );
     assert_eq!(
@@ -112,10 +112,7 @@ fn a_copy_that_goes_on_selling_keeps_the_digest_of_its_reloaded_self() {
     let mut client = server.client();
     sample::build(&mut client, "s", 3);
     client.ok("COPY s t");
-    sample::all_ok(
-        &mut client,
-        (0..500).map(|user| format!("SECKILL.BUY t n{user} ITEM 手机 1")),
-    );
+    client.all_ok((0..500).map(|user| format!("SECKILL.BUY t n{user} ITEM 手机 1")));
     let before = digest(&mut client, "t");
     assert_ne!(before, digest(&mut client, "s"));
     client.ok("DEBUG RELOAD");
@@ -138,7 +135,7 @@ fn selling_keeps_the_ttl_and_the_ttl_ends_the_sale() {
     client.ok("SECKILL.STOCK.SET s 5");
     client.ok("PEXPIREAT s 9000000000000");
     for line in sample::EVERY_COMMAND {
-        client.ok(&line.replace('$', "s"));
+        client.reply(&line.replace('$', "s"));
     }
     assert_eq!(client.ok("PEXPIRETIME s"), 9_000_000_000_000_u64);
     assert_eq!(
@@ -150,7 +147,7 @@ fn selling_keeps_the_ttl_and_the_ttl_ends_the_sale() {
     wait_until("the sale is gone", || {
         client.ok("SECKILL.INFO s") == Value::Null
     });
-    assert_eq!(client.ok("SECKILL.BUY s u"), "NO_SALE");
+    assert_eq!(client.reply("SECKILL.BUY s u"), "NO_SALE");
 }
 
 #[test]

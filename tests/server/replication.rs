@@ -67,7 +67,7 @@ fn answers_that_move_money_replicate_and_other_refusals_do_not() {
     ];
     for (line, answer, replicates) in steps {
         let before = offset(&mut client);
-        assert_eq!(client.ok(&format!("SECKILL.{line}")), answer, "{line}");
+        assert_eq!(client.reply(&format!("SECKILL.{line}")), answer, "{line}");
         assert_eq!(offset(&mut client) > before, replicates, "{line}");
     }
 }

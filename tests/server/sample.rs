@@ -28,25 +28,12 @@ pub fn build(client: &mut Client, key: &str, bulk: usize) {
         "IMPORT $ flo ORDER paid ITEM 手机 6 CONFIRMED",
     ];
     let line = |line: &str| format!("SECKILL.{}", line.replace('$', key));
-    all_ok(client, script.map(line));
+    client.all_ok(script.map(line));
     wait_until("the holds have expired", || held(client, key) == 0);
-    all_ok(client, rest.map(line));
+    client.all_ok(rest.map(line));
     let data = "x".repeat(1000);
-    all_ok(
-        client,
-        (0..12).map(|n| format!("SECKILL.BUY {key} regular ORDER r{n} ITEM 手机 1")),
-    );
-    all_ok(
-        client,
-        (0..bulk).map(|n| format!("SECKILL.BUY {key} u{n} ITEM 手机 1 DATA {data}")),
-    );
-}
-
-#[track_caller]
-pub fn all_ok(client: &mut Client, lines: impl IntoIterator<Item = String>) {
-    for (index, answer) in client.pipeline(lines).into_iter().enumerate() {
-        assert_eq!(answer, Ok("OK".into()), "command {index}");
-    }
+    client.all_ok((0..12).map(|n| format!("SECKILL.BUY {key} regular ORDER r{n} ITEM 手机 1")));
+    client.all_ok((0..bulk).map(|n| format!("SECKILL.BUY {key} u{n} ITEM 手机 1 DATA {data}")));
 }
 
 #[track_caller]
@@ -58,15 +45,7 @@ pub fn held(client: &mut Client, key: &str) -> u64 {
 
 /// Everything that reads show of a sale, and what its indexes would answer.
 pub fn view(client: &mut Client, key: &str) -> Value {
-    let (mut cursor, mut events) = ("0".to_owned(), Vec::new());
-    loop {
-        let page = client.ok(&format!("SECKILL.EVENTS {key} {cursor} COUNT 1000"));
-        cursor = page["cursor"].as_str().expect("a cursor").to_owned();
-        match page["events"].as_array().expect("events").as_slice() {
-            [] => break,
-            more => events.extend_from_slice(more),
-        }
-    }
+    let (events, cursor) = events(client, key);
     let reads = [
         "INFO $",
         "ITEMS $",
@@ -79,9 +58,34 @@ pub fn view(client: &mut Client, key: &str) -> Value {
     ];
     let mut view = json!({ "cursor": cursor, "events": events });
     for read in reads {
-        view[read] = client.ok(&format!("SECKILL.{}", read.replace('$', key)));
+        view[read] = client.reply(&format!("SECKILL.{}", read.replace('$', key)));
     }
     view
+}
+
+/// The cursor after the sale's last event.
+pub fn tip(client: &mut Client, key: &str) -> String {
+    events(client, key).1
+}
+
+/// All the events that the sale keeps, and the cursor after them.
+pub fn events(client: &mut Client, key: &str) -> (Vec<Value>, String) {
+    let (mut cursor, mut events) = ("0".to_owned(), Vec::new());
+    loop {
+        let page = match client.call(&format!("SECKILL.EVENTS {key} {cursor} COUNT 1000")) {
+            Ok(page) => page,
+            Err(error) => {
+                assert!(error.starts_with("TRIMMED ") && cursor == "0", "{error}");
+                cursor = error.rsplit(' ').next().unwrap().to_owned();
+                continue;
+            }
+        };
+        cursor = page["cursor"].as_str().expect("a cursor").to_owned();
+        match page["events"].as_array().expect("events").as_slice() {
+            [] => return (events, cursor),
+            more => events.extend_from_slice(more),
+        }
+    }
 }
 
 pub fn digest(client: &mut Client, key: &str) -> Value {
