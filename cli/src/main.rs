@@ -3,10 +3,12 @@
 mod audit;
 mod balance;
 mod config;
+mod copy;
 mod crew;
 mod db;
 mod export;
 mod finder;
+mod follow;
 mod import;
 mod link;
 mod list;
@@ -14,6 +16,7 @@ mod load;
 mod model;
 mod parts;
 mod relay;
+mod relays;
 mod restore;
 mod retry;
 mod sale;
@@ -27,12 +30,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 
+use db::URL_HELP as DATABASE_HELP;
 use link::Link;
 use sale::Sale;
 use terminal::Verdict;
-
-const DATABASE_HELP: &str =
-    "sqlite:FILE, mysql://USER:PASSWORD@HOST/DATABASE or postgres://USER:PASSWORD@HOST/DATABASE";
 
 /// Loads and watches a seckill sale, and lands its orders in SQL exactly once.
 ///
@@ -66,15 +67,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Follow a sale's orders into a SQL database, each exactly once
-    Sync {
-        /// The sale
-        key: String,
-        #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
-        to: String,
-        /// Stop when the database has caught up
-        #[arg(long)]
-        once: bool,
-    },
+    Sync(sync::Options),
     /// Check a sale's counters, and a database, against its log
     Audit(audit::Options),
     /// Put back the orders, or the whole sale, that a database has and Redis lost
@@ -88,15 +81,7 @@ enum Command {
         dry_run: bool,
     },
     /// Copy a sale's events into a Redis Stream, once each and in order
-    Relay {
-        /// The sale
-        key: String,
-        /// The stream's key
-        stream: String,
-        /// Stop when the stream has caught up
-        #[arg(long)]
-        once: bool,
-    },
+    Relay(relay::Options),
     /// Set a sale's items from CSV: item, total and, if wanted, limit, start, end
     Load(CsvFile),
     /// Record existing orders from CSV: user_id and, if wanted, order_id, item, qty, state, expires_at, data
@@ -161,7 +146,7 @@ fn run(arguments: Arguments) -> Result<Verdict> {
         Link::connect(&url).map(|link| Sale { link, key })
     };
     match command {
-        Command::Sync { key, to, once } => sync::run(&mut open(key)?, &to, once)?,
+        Command::Sync(options) => sync::run(&mut open(options.follow.key.clone())?, &options)?,
         Command::Audit(options) => return audit::run(open(options.key.clone())?, &options),
         Command::Balance(options) => {
             return balance::run(open(options.name.clone())?.link, &options);
@@ -172,9 +157,9 @@ fn run(arguments: Arguments) -> Result<Verdict> {
         Command::Restore { key, from, dry_run } => {
             return restore::run(&mut open(key)?, &from, dry_run);
         }
-        Command::Relay { key, stream, once } => {
-            refuse_url("STREAM", &stream)?;
-            relay::run(&mut open(key)?, &stream, once)?;
+        Command::Relay(options) => {
+            refuse_url("STREAM", &options.stream)?;
+            relay::run(&mut open(options.follow.key.clone())?, &options)?;
         }
         Command::Load(CsvFile { key, source }) => load::run(&mut open(key)?, &source)?,
         Command::Import(CsvFile { key, source }) => return import::run(&mut open(key)?, &source),

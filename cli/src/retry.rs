@@ -1,11 +1,14 @@
-//! Keeps a follower going while a server restarts or fails over.
+//! Keeps work going while a server restarts or fails over, and ends it on a signal.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::terminal::tell;
 
@@ -52,40 +55,123 @@ pub fn fault(may_pass: bool, message: String) -> anyhow::Error {
     }
 }
 
+/// The fault of a server that took the connection and did not answer in time.
+pub fn silence(message: String) -> anyhow::Error {
+    anyhow::Error::new(Silence).context(Passing(message))
+}
+
+#[derive(Debug)]
+struct Silence;
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("--timeout sets how long to wait")
+    }
+}
+
+impl std::error::Error for Silence {}
+
+static IS_STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+pub fn is_stopping() -> bool {
+    IS_STOPPING.load(Relaxed)
+}
+
+pub fn stop() {
+    IS_STOPPING.store(true, Relaxed);
+}
+
+/// Runs work that SIGTERM and Ctrl-C ask to stop. A second signal ends the process at once.
+pub fn until_signalled<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let is_signalled = Arc::default();
+    for signal in [SIGTERM, SIGINT] {
+        flag::register_conditional_default(signal, Arc::clone(&is_signalled))?;
+        flag::register(signal, Arc::clone(&is_signalled))?;
+        flag::register(signal, IS_STOPPING.clone())?;
+    }
+    // The first thread takes the signal, which would interrupt a read that has a timeout.
+    let ended = std::thread::scope(|scope| scope.spawn(work).join());
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// For work that has been stopped: exit code 0 promises that a run with `--once` has caught up.
+pub fn expect_endless(once: bool) -> Result<()> {
+    ensure!(!once, "stopped before it had caught up. Run it again");
+    Ok(())
+}
+
+/// Sleeps, but not past a signal.
+pub fn pause(length: Duration) {
+    let end = Instant::now() + length;
+    while let Some(left) = end
+        .checked_duration_since(Instant::now())
+        .filter(|_| !is_stopping())
+    {
+        sleep(left.min(IDLE_PAUSE));
+    }
+}
+
+/// A run of faults, each of which is told once.
+#[derive(Default)]
+pub struct Outage {
+    since: Option<Instant>,
+    told: String,
+}
+
+impl Outage {
+    /// Gives the pause before the next try, or the error if there is to be none.
+    pub fn bear(&mut self, subject: &str, error: anyhow::Error, once: bool) -> Result<Duration> {
+        let length = self.since.get_or_insert_with(Instant::now).elapsed();
+        if !error.is::<Passing>() || once && length > OUTAGE_MAX {
+            return Err(error);
+        }
+        self.tell(format!("seckill: {subject}trying again: {error:#}"));
+        Ok((length / 4).clamp(IDLE_PAUSE, RETRY_PAUSE_MAX))
+    }
+
+    pub fn tell(&mut self, message: String) {
+        if self.told != message {
+            tell(&message);
+            self.told = message;
+        }
+    }
+
+    pub fn end(&mut self, subject: &str) {
+        if std::mem::take(self).since.is_some() {
+            tell(&format!("seckill: {subject}working again"));
+        }
+    }
+}
+
+/// For a first connection. A refusal may be a mistake in the URL, but a silent server is there.
+pub fn through_silence<T>(once: bool, mut connect: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut outage = Outage::default();
+    loop {
+        match connect() {
+            Err(error) if error.is::<Silence>() || outage.since.is_some() => {
+                pause(outage.bear("", error, once)?);
+            }
+            result => return result.inspect(|_| outage.end("")),
+        }
+    }
+}
+
 pub enum Step {
     More,
     CaughtUp,
 }
 
-/// Repeats `step` for ever or, with `once`, until it has caught up. A step must start from what
+/// Repeats `step` until it is stopped or, with `once`, until it has caught up. A step must start from what
 /// is stored, since after a fault nobody knows whether the last one took effect.
 pub fn follow(once: bool, mut step: impl FnMut() -> Result<Step>) -> Result<()> {
-    let mut outage: Option<(Instant, String)> = None;
-    loop {
-        match step() {
-            Ok(step) => {
-                if outage.take().is_some() {
-                    tell("seckill: working again");
-                }
-                match step {
-                    Step::More => {}
-                    Step::CaughtUp if once => return Ok(()),
-                    Step::CaughtUp => sleep(IDLE_PAUSE),
-                }
-            }
-            Err(error) if error.is::<Passing>() => {
-                let (since, told) = outage.get_or_insert_with(|| (Instant::now(), String::new()));
-                if once && since.elapsed() > OUTAGE_MAX {
-                    return Err(error);
-                }
-                let message = format!("seckill: trying again: {error:#}");
-                if *told != message {
-                    tell(&message);
-                    *told = message;
-                }
-                sleep((since.elapsed() / 4).clamp(IDLE_PAUSE, RETRY_PAUSE_MAX));
-            }
-            Err(error) => return Err(error),
+    let mut outage = Outage::default();
+    while !is_stopping() {
+        match step().inspect(|_| outage.end("")) {
+            Ok(Step::More) => {}
+            Ok(Step::CaughtUp) if once => return Ok(()),
+            Ok(Step::CaughtUp) => pause(IDLE_PAUSE),
+            Err(error) => pause(outage.bear("", error, once)?),
         }
     }
+    expect_endless(once)
 }

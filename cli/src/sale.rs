@@ -3,14 +3,16 @@
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use redis::Cmd;
+use redis::{Cmd, Value};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::link::Link;
 pub use crate::model::BEGINNING;
-use crate::model::{Event, FORMAT, Info, Item, Order};
+use crate::model::{EARLIEST_TIME, Event, FORMAT, Info, Item, Order};
+use crate::retry::{Passing, Step, reply_timeout};
+use crate::terminal::{count, tell};
 
 pub const PAGE_MAX: i64 = 1000;
 
@@ -47,7 +49,8 @@ impl fmt::Display for Trimmed {
         write!(
             f,
             "TRIMMED: Redis has dropped {} events of the sale, and not all had been read. \
-             To go on from the oldest that it keeps, without them, add --skip-trimmed",
+             To go on without them, run `sync` or `relay` once with --skip-trimmed. \
+             `seckill export` gives the orders that Redis still keeps",
             self.gone
         )
     }
@@ -204,6 +207,84 @@ impl Sale {
             }
             Err(error) => Err(self.link.explain(&error)),
         }
+    }
+
+    /// Where the events that are kept begin.
+    pub fn oldest(&mut self) -> Result<Trimmed> {
+        Ok(match self.events(BEGINNING, 1)? {
+            Page::Trimmed(trimmed) => trimmed,
+            _ => Trimmed {
+                gone: 0,
+                cursor: BEGINNING.into(),
+            },
+        })
+    }
+
+    /// Where a reader that has met [`Page::Trimmed`] goes on, if it may.
+    pub fn skip(&mut self, trimmed: Trimmed, is_allowed: bool) -> Result<Trimmed> {
+        ensure!(is_allowed, trimmed);
+        tell(&format!(
+            "seckill: WARNING: skipping the trimmed events of {:?}, up to event {}.",
+            self.key, trimmed.gone
+        ));
+        Ok(trimmed)
+    }
+
+    fn trim_command(&self, cursor: &str, before: i64) -> Cmd {
+        let mut command = self.command("SECKILL.TRIM");
+        command.arg(cursor).arg("BEFORE").arg(before);
+        command
+    }
+
+    /// A cursor that the sale no longer vouches for trims nothing.
+    pub fn trim(&mut self, cursor: &str, before: i64) -> Result<Step> {
+        match self
+            .link
+            .try_query::<String>(&self.trim_command(cursor, before))
+        {
+            Ok(answer) if answer == "MORE" => Ok(Step::More),
+            Err(error) if error.code() != Some("DIVERGED") => Err(self.link.explain(&error)),
+            _ => Ok(Step::CaughtUp),
+        }
+    }
+
+    /// A fault that may pass, unless this many replicas have the events up to `cursor`.
+    pub fn await_replicas(&mut self, cursor: &str, replicas: u32) -> Result<()> {
+        if replicas == 0 {
+            return Ok(());
+        }
+        // WAIT covers only what its own connection has written. A trim of nothing is such a write,
+        // and also shows that this server still has those events.
+        let mut wait = redis::cmd("WAIT");
+        wait.arg(replicas)
+            .arg(reply_timeout().as_millis().min(2000) as u64 / 2);
+        let mut replies = self
+            .link
+            .pipeline(&[self.trim_command(cursor, EARLIEST_TIME), wait])?;
+        let is_lost =
+            matches!(&replies[0], Value::ServerError(error) if error.code() == "DIVERGED");
+        if is_lost || self.link.read::<String>(replies.remove(0))? == "NO_SALE" {
+            return Err(
+                Passing("Redis has lost events before its replicas had them".into()).into(),
+            );
+        }
+        ensure!(
+            self.link.read::<u32>(replies.remove(0))? >= replicas,
+            Passing(format!(
+                "waiting for {} to have the events",
+                count(replicas, "replica")
+            ))
+        );
+        Ok(())
+    }
+
+    /// The time by the clock of the sale's server.
+    pub fn server_time(&mut self) -> Result<i64> {
+        let mut replies = self
+            .link
+            .pipeline(&[self.command("EXISTS"), redis::cmd("TIME")])?;
+        let (seconds, micros): (i64, i64) = self.link.read(replies.remove(1))?;
+        Ok(seconds * 1000 + micros / 1000)
     }
 }
 

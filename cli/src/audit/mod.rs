@@ -20,11 +20,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::db::{Access, Database};
+use crate::db::{Access, Database, URL_HELP};
 use crate::model::Info;
 use crate::sale::{Page, Sale};
 use crate::terminal::{Verdict, count, say, tell};
-use crate::{DATABASE_HELP, finder, parts};
+use crate::{finder, parts};
 use log::Log;
 use report::Report;
 
@@ -35,7 +35,7 @@ pub struct Options {
     /// Take KEY as a glob, and check every sale that matches it
     #[arg(long = "match")]
     is_glob: bool,
-    #[arg(long, value_name = "URL", help = DATABASE_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
+    #[arg(long, value_name = "URL", help = URL_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
     against: Option<String>,
     /// How long a database that is behind may stand still before that is a difference
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]

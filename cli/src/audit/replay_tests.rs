@@ -61,10 +61,7 @@ fn an_impossible_log_is_caught() {
             "never placed",
         ),
         (
-            vec![
-                first(),
-                order("waiting", Some("placed"), 1, "a", Some("x")),
-            ],
+            vec![first(), order("waiting", Some("placed"), 1, "a", Some("x"))],
             "from placed to waiting",
         ),
         (

@@ -1,7 +1,6 @@
 //! What the three databases must each do in their own way.
 
-use anyhow::{Context, Result, bail, ensure};
-use url::Url;
+use anyhow::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cell {
@@ -44,10 +43,9 @@ pub enum Kind {
 
 pub struct Table {
     pub name: &'static str,
-    /// The first two are the primary key.
+    /// The columns of the primary key.
+    pub key: &'static str,
     pub columns: &'static [(&'static str, Kind)],
-    /// What an upsert may change in a row that exists.
-    pub mutable: &'static [&'static str],
 }
 
 impl Table {
@@ -56,22 +54,20 @@ impl Table {
         names.join(", ")
     }
 
+    /// What an upsert sets in a row that exists. Naming an id would make SQLite rewrite its index.
     pub fn assignments(&self, new_value: impl Fn(&str) -> String) -> String {
-        let assign = |name: &&str| format!("{name} = {}", new_value(name));
-        self.mutable
-            .iter()
-            .map(assign)
-            .collect::<Vec<_>>()
-            .join(", ")
+        const FIXED: [&str; 4] = ["sale", "row_no", "user_id", "order_id"];
+        let names = self.columns.iter().map(|(name, _)| *name);
+        let assignments = names
+            .filter(|name| !FIXED.contains(name))
+            .map(|name| format!("{name} = {}", new_value(name)));
+        assignments.collect::<Vec<_>>().join(", ")
     }
 
     /// The end of an upsert in PostgreSQL and SQLite.
     pub fn on_conflict(&self) -> String {
         let assignments = self.assignments(|name| format!("excluded.{name}"));
-        format!(
-            "ON CONFLICT (sale, {}) DO UPDATE SET {assignments}",
-            self.columns[1].0
-        )
+        format!("ON CONFLICT ({}) DO UPDATE SET {assignments}", self.key)
     }
 }
 
@@ -90,12 +86,17 @@ pub struct Dialect {
     pub name: &'static str,
     pub text: &'static str,
     pub table_options: &'static str,
-    /// MySQL has no `CREATE INDEX IF NOT EXISTS`.
-    pub inline_indexes: bool,
-    /// Gives a row if the table `seckill_schema` exists.
-    pub find_schema: &'static str,
-    /// Keeps two first runs from creating the tables at once.
+    /// Stands for a statement's one parameter, which is text.
+    pub parameter: &'static str,
+    /// The names of the columns of the table that the parameter names; none if it is missing.
+    pub list_columns: &'static str,
+    pub list_indexes: &'static str,
+    /// Keeps two first runs from changing the tables at once.
     pub begin_schema: &'static str,
+    /// Lets `placed_at` be `NULL`.
+    pub allow_null: &'static str,
+    /// Makes a statement give up after a second's wait for a row.
+    pub short_lock_wait: &'static str,
     pub begin_write: &'static str,
     pub begin_snapshot: &'static str,
     pub for_update: &'static str,
@@ -110,8 +111,7 @@ pub enum Access {
     Create,
 }
 
-/// Statements mark their parameters with `?`.
-pub trait Driver {
+pub trait Driver: Send {
     fn dialect(&self) -> Dialect;
     /// Runs statements that have no parameters.
     fn run(&mut self, sql: &str) -> Result<()>;
@@ -122,63 +122,12 @@ pub trait Driver {
     /// Must use the column's index whatever the statistics say: a table that grows this fast
     /// outruns them, and a scan for each batch would make the whole sync quadratic.
     fn look_up(&mut self, lookup: &Lookup) -> Result<Vec<Record>>;
+    /// Fails if others can no longer find what this connection writes.
+    fn expect_reachable(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The seconds after which a server drops a silent writer, so that a copy on a frozen machine
 /// cannot hold a sale's lock for ever.
 pub const SILENCE_MAX_S: u64 = 60;
-
-/// A database server's URL, with the TLS options that the drivers do not share taken out.
-pub struct ServerUrl {
-    pub url: Url,
-    pub tls: bool,
-    pub root_certificate: Option<String>,
-}
-
-impl ServerUrl {
-    pub fn parse(text: &str) -> Result<Self> {
-        const FORM: &str = "a database server's URL is SCHEME://USER:PASSWORD@HOST[:PORT]/DATABASE. \
-            In a password, write / ? # % @ as %2F %3F %23 %25 %40";
-        let mut url = Url::parse(text).context(FORM)?;
-        let after_host = &url[url::Position::BeforePath..];
-        ensure!(
-            url.path().len() > 1 && !after_host.contains(['@', '#']),
-            FORM
-        );
-        let value = |name| {
-            url.query_pairs()
-                .find(|pair| pair.0 == name)
-                .map(|pair| pair.1.into_owned())
-        };
-        let root_certificate = value("sslrootcert");
-        let tls = match value("sslmode").as_deref() {
-            None => root_certificate.is_some(),
-            Some("disable") => false,
-            Some("require" | "verify-ca" | "verify-full") => true,
-            Some(_) => bail!("sslmode takes disable or verify-full"),
-        };
-        let is_ours =
-            |pair: &&str| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert=");
-        let others: Vec<_> = url
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter(|pair| !is_ours(pair))
-            .collect();
-        let others = others.join("&");
-        url.set_query(Some(others.as_str()).filter(|query| !query.is_empty()));
-        Ok(Self {
-            url,
-            tls,
-            root_certificate,
-        })
-    }
-
-    /// Host, port and database, without the secrets.
-    pub fn place(&self) -> &str {
-        &self.url[url::Position::BeforeHost..url::Position::AfterPath]
-    }
-}
-
-pub const CHECK_URL: &str =
-    "Check that it is running, and the URL's host, login, database and sslmode";

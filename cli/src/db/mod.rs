@@ -5,24 +5,39 @@
 mod driver;
 mod mysql;
 mod postgres;
+mod rewind;
 mod rows;
 mod schema;
 mod sqlite;
+mod tls;
+mod url;
+
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::model::Event;
+use crate::retry::reply_timeout;
 pub use driver::{Access, Cell};
-use driver::{Driver, Lookup, Record, ServerUrl, Table};
-use rows::{CHANGES, Cells, ORDERS, VOIDED_IDS};
+use driver::{Driver, Lookup, Record, Table};
+pub use rewind::Losses;
+use rows::{CHANGES, Cells, ORDERS, SALES, VOIDED_IDS};
 pub use rows::{InRedis, OrderRow, Place};
+use url::ServerUrl;
 
+pub const URL_HELP: &str =
+    "sqlite:FILE, mysql://USER:PASSWORD@HOST/DATABASE or postgres://USER:PASSWORD@HOST/DATABASE";
 const SALE_BYTES_MAX: usize = 256;
+/// A statement covers this many rows at most, so that it ends in time however large the sale.
 const SCAN_ROWS: i64 = 5000;
+/// Altering a table of millions of rows is one statement all the same.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
 pub struct Database {
     driver: Box<dyn Driver>,
     sale: String,
+    /// Of the tables. Only a reader leaves older ones as they are.
+    version: i64,
 }
 
 /// The rows that a batch of events may be about.
@@ -33,7 +48,7 @@ pub enum Search {
     ForgottenUnnamedByUser,
 }
 
-/// A `rules` or `item` event.
+/// An event that is of no order or id: a change of stock, rules, quotas, access and so on.
 pub struct Change {
     pub row_no: i64,
     pub event: Event,
@@ -45,40 +60,55 @@ pub struct VoidedId {
     pub forgotten: bool,
 }
 
-/// What a divergence took from Redis.
-pub struct Losses {
-    pub orders: u64,
-    pub states: u64,
-    pub voided_ids: u64,
-    pub changes: u64,
+fn connect(url: &str, access: Access, timeout: Duration) -> Result<Box<dyn Driver>> {
+    Ok(match url.split_once(':').unwrap_or_default() {
+        ("sqlite", path) => {
+            let path = path.strip_prefix("//").unwrap_or(path);
+            Box::new(sqlite::Sqlite::open(path, access, timeout)?)
+        }
+        ("mysql" | "mariadb", _) => {
+            Box::new(mysql::MySql::open(ServerUrl::parse(url)?, access, timeout)?)
+        }
+        ("postgres" | "postgresql", _) => Box::new(postgres::Postgres::open(
+            &ServerUrl::parse(url)?,
+            access,
+            timeout,
+        )?),
+        _ => bail!("a database's URL is {URL_HELP}"),
+    })
 }
 
 impl Database {
     pub fn open(url: &str, sale: &str, access: Access) -> Result<Self> {
+        expect_fit(sale)?;
+        let mut driver = connect(url, access, reply_timeout())?;
+        let mut version = schema::version(driver.as_mut())?;
         ensure!(
-            sale.len() <= SALE_BYTES_MAX,
-            "a sale's key may have at most {SALE_BYTES_MAX} bytes to go into SQL"
+            version > 0 || access == Access::Create,
+            "this database has no seckill tables. Name the one that `seckill sync` wrote to"
         );
-        let mut driver: Box<dyn Driver> = match url.split_once(':').unwrap_or_default() {
-            ("sqlite", path) => Box::new(sqlite::Sqlite::open(
-                path.strip_prefix("//").unwrap_or(path),
-                access,
-            )?),
-            ("mysql" | "mariadb", _) => {
-                Box::new(mysql::MySql::open(ServerUrl::parse(url)?, access)?)
-            }
-            ("postgres" | "postgresql", _) => {
-                Box::new(postgres::Postgres::open(&ServerUrl::parse(url)?, access)?)
-            }
-            _ => bail!(
-                "a database's URL is sqlite:FILE, mysql://USER:PASSWORD@HOST/DATABASE or postgres://USER:PASSWORD@HOST/DATABASE"
-            ),
-        };
-        schema::prepare(driver.as_mut(), access)?;
+        if version < schema::VERSION && access != Access::Read {
+            schema::bring_up(connect(url, access, MIGRATION_TIMEOUT)?.as_mut(), version)?;
+            // The first connection may have been dropped for its silence meanwhile.
+            (driver, version) = (connect(url, access, reply_timeout())?, schema::VERSION);
+        }
         Ok(Self {
             driver,
             sale: sale.to_owned(),
+            version,
         })
+    }
+
+    /// Uses the connection for another sale.
+    pub fn turn_to(&mut self, sale: &str) -> Result<()> {
+        expect_fit(sale)?;
+        sale.clone_into(&mut self.sale);
+        Ok(())
+    }
+
+    /// For a connection that has other sales to serve while one's rows are locked.
+    pub fn shorten_lock_wait(&mut self) -> Result<()> {
+        self.driver.run(self.driver.dialect().short_lock_wait)
     }
 
     /// `None` if the sale has never been copied here.
@@ -87,20 +117,24 @@ impl Database {
     }
 
     fn read_place(&mut self, lock: &str) -> Result<Option<Place>> {
-        let sql = format!(
-            "SELECT event_cursor, seq, order_rows, change_rows, divergences FROM seckill_sales WHERE sale = ? {lock}"
-        );
-        self.query(&sql)?.pop().map(Place::read).transpose()
+        self.driver.expect_reachable()?;
+        let columns = schema::readable_columns(&SALES, self.version);
+        let mut records = self.select(&SALES, &columns, &format!("TRUE {lock}"))?;
+        records.pop().map(Place::read).transpose()
     }
 
     /// Gives the sale the row that writers lock.
     pub fn enrol(&mut self) -> Result<()> {
-        let keep = self.driver.dialect().keep_existing.replace("{key}", "sale");
-        self.execute(&format!(
+        let dialect = self.driver.dialect();
+        let keep = dialect.keep_existing.replace("{key}", "sale");
+        let sql = format!(
             "INSERT INTO seckill_sales (sale, event_cursor, seq, order_rows, change_rows, divergences) \
-             VALUES (?, '0', 0, 0, 0, 0) {keep}"
-        ))
-        .map(drop)
+             VALUES ({}, '0', 0, 0, 0, 0) {keep}",
+            dialect.parameter
+        );
+        self.driver
+            .execute(&sql, &[self.sale.as_str().into()])
+            .map(drop)
     }
 
     /// Starts a transaction that every other writer of this sale waits for.
@@ -109,30 +143,22 @@ impl Database {
         self.driver.run(dialect.begin_write)?;
         // The first read, so that MySQL takes its snapshot only once the lock is held.
         let place = self.read_place(dialect.for_update)?;
-        schema::is_current(self.driver.as_mut())?;
+        schema::stored_version(self.driver.as_mut())?;
         place.context("the sale's row in seckill_sales has just been deleted")
     }
 
     /// Starts a transaction that sees the rows as they stand at one cursor.
     pub fn snapshot(&mut self) -> Result<Option<Place>> {
         self.driver.run(self.driver.dialect().begin_snapshot)?;
+        // A `sync` may have migrated the tables since they were opened.
+        self.version = schema::stored_version(self.driver.as_mut())?;
         self.place()
     }
 
     pub fn commit(&mut self, place: &Place) -> Result<()> {
-        self.driver.execute(
-            "UPDATE seckill_sales SET event_cursor = ?, seq = ?, order_rows = ?, change_rows = ?, divergences = ? \
-             WHERE sale = ?",
-            &[
-                place.cursor.as_str().into(),
-                place.seq.into(),
-                place.order_rows.into(),
-                place.change_rows.into(),
-                place.divergences.into(),
-                self.sale.as_str().into(),
-            ],
-        )?;
-        self.driver.run("COMMIT")
+        self.put(&SALES, &[place.record(&self.sale)])?;
+        self.driver.run("COMMIT")?;
+        self.driver.expect_reachable()
     }
 
     pub fn roll_back(&mut self) -> Result<()> {
@@ -141,7 +167,7 @@ impl Database {
 
     pub fn find(&mut self, search: Search, mut keys: Vec<Cell>) -> Result<Vec<OrderRow>> {
         let (column, condition) = match search {
-            Search::KnownByNumber => ("redis_number", "redis_state IS NOT NULL"),
+            Search::KnownByNumber => ("redis_number", "redis_state IS NOT NULL AND seq > 0"),
             Search::ForgottenById => ("order_id", "redis_state IS NULL"),
             Search::ForgottenUnnamedByUser => {
                 ("user_id", "redis_state IS NULL AND order_id IS NULL")
@@ -197,44 +223,10 @@ impl Database {
         }
     }
 
-    /// Takes back what the events after `n` said about Redis. What they said about the orders stays.
-    pub fn rewind(&mut self, n: i64) -> Result<Losses> {
-        let known = "sale = ? AND redis_state IS NOT NULL";
-        let orders = format!(
-            "UPDATE seckill_orders SET redis_state = NULL WHERE {known} AND placed_seq > {n}"
-        );
-        // A cancellation or a refund is an order's last event, so it is among those taken back.
-        let states = format!(
-            "UPDATE seckill_orders SET \
-             redis_state = CASE WHEN confirmed_seq <= {n} THEN 'confirmed' WHEN expired_seq <= {n} THEN 'expired' \
-                 ELSE 'placed' END, \
-             seq = CASE WHEN confirmed_seq <= {n} THEN confirmed_seq WHEN expired_seq <= {n} THEN expired_seq \
-                 ELSE placed_seq END, \
-             expired_seq = CASE WHEN expired_seq <= {n} THEN expired_seq END, \
-             confirmed_seq = CASE WHEN confirmed_seq <= {n} THEN confirmed_seq END \
-             WHERE {known} AND seq > {n}"
-        );
-        let forget = |table: &Table| {
-            format!(
-                "UPDATE {} SET seq = NULL WHERE sale = ? AND seq > {n}",
-                table.name
-            )
-        };
-        Ok(Losses {
-            orders: self.execute(&orders)?,
-            states: self.execute(&states)?,
-            voided_ids: self.execute(&forget(&VOIDED_IDS))?,
-            changes: self.execute(&forget(&CHANGES))?,
-        })
-    }
-
     /// Ends the overdue holds that Redis lacks, for which no event will come.
     pub fn expire_forgotten(&mut self, now: i64) -> Result<()> {
-        self.execute(&format!(
-            "UPDATE seckill_orders SET state = 'expired' \
-             WHERE sale = ? AND redis_state IS NULL AND state = 'placed' AND expires_at <= {now}"
-        ))
-        .map(drop)
+        let overdue = format!("redis_state IS NULL AND state = 'placed' AND expires_at <= {now}");
+        self.update_orders("state = 'expired'", &overdue).map(drop)
     }
 
     /// Visits the orders, oldest first.
@@ -243,37 +235,25 @@ impl Database {
         only_forgotten: bool,
         mut visit: impl FnMut(OrderRow) -> Result<()>,
     ) -> Result<()> {
-        let (columns, filter) = (
-            ORDERS.column_list(),
-            if only_forgotten {
-                "AND forgotten = 1"
-            } else {
-                ""
-            },
-        );
-        let mut from = i64::MIN + 1;
-        loop {
-            let mut next = self.query(&format!(
-                "SELECT MIN(row_no) FROM seckill_orders WHERE sale = ? AND row_no >= {from}"
-            ))?;
-            let Some(first) = Cells::of(next.pop().unwrap_or_default()).maybe_int()? else {
-                return Ok(());
-            };
-            from = first + SCAN_ROWS;
-            let sql = format!(
-                "SELECT {columns} FROM seckill_orders \
-                 WHERE sale = ? AND row_no >= {first} AND row_no < {from} {filter} ORDER BY row_no"
-            );
-            for record in self.query(&sql)? {
-                visit(OrderRow::read(record)?)?;
-            }
-        }
+        let filter = if only_forgotten {
+            "forgotten = 1"
+        } else {
+            "TRUE"
+        };
+        self.each_range(&ORDERS, |database, range| {
+            let rows = database.orders(&format!("{range} AND {filter}"))?;
+            rows.into_iter().try_for_each(&mut visit)
+        })
+    }
+
+    fn orders(&mut self, condition: &str) -> Result<Vec<OrderRow>> {
+        let columns = schema::readable_columns(&ORDERS, self.version);
+        let records = self.select(&ORDERS, &columns, &format!("{condition} ORDER BY row_no"))?;
+        records.into_iter().map(OrderRow::read).collect()
     }
 
     pub fn voided_ids(&mut self) -> Result<Vec<VoidedId>> {
-        let records = self.query(
-            "SELECT order_id, seq FROM seckill_voided_ids WHERE sale = ? ORDER BY order_id",
-        )?;
+        let records = self.select(&VOIDED_IDS, "order_id, seq", "TRUE ORDER BY order_id")?;
         let read = |mut cells: Cells| {
             Ok(VoidedId {
                 id: cells.text()?,
@@ -283,30 +263,79 @@ impl Database {
         records.into_iter().map(Cells::of).map(read).collect()
     }
 
-    /// Every change of rules or stock that was ever copied, oldest first.
-    pub fn changes(&mut self) -> Result<Vec<Change>> {
-        let records = self.query(
-            "SELECT row_no, event, seq FROM seckill_changes WHERE sale = ? ORDER BY row_no",
-        )?;
-        let read = |mut cells: Cells| {
+    /// Visits every change that was ever copied, oldest first.
+    pub fn each_change(&mut self, mut visit: impl FnMut(Change) -> Result<()>) -> Result<()> {
+        let mut read = |mut cells: Cells| {
             let row_no = cells.int()?;
             let event = Event::parse(&cells.text()?)
                 .with_context(|| format!("row_no {row_no} of seckill_changes is damaged"))?;
-            Ok(Change {
+            visit(Change {
                 row_no,
                 event,
                 forgotten: cells.maybe_int()?.is_none(),
             })
         };
-        records.into_iter().map(Cells::of).map(read).collect()
+        self.each_range(&CHANGES, |database, range| {
+            let tail = format!("{range} ORDER BY row_no");
+            let records = database.select(&CHANGES, "row_no, event, seq", &tail)?;
+            records.into_iter().map(Cells::of).try_for_each(&mut read)
+        })
     }
 
-    /// The one parameter of `sql` is the sale, here and in [`Self::execute`].
-    fn query(&mut self, sql: &str) -> Result<Vec<Record>> {
-        self.driver.query(sql, &[self.sale.as_str().into()])
+    pub fn changes(&mut self) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.each_change(|change| {
+            changes.push(change);
+            Ok(())
+        })?;
+        Ok(changes)
     }
 
-    fn execute(&mut self, sql: &str) -> Result<u64> {
-        self.driver.execute(sql, &[self.sale.as_str().into()])
+    /// Covers the sale's rows with conditions on `row_no`, in order.
+    fn each_range(
+        &mut self,
+        table: &Table,
+        mut visit: impl FnMut(&mut Self, &str) -> Result<()>,
+    ) -> Result<()> {
+        let mut from = i64::MIN + 1;
+        loop {
+            let mut next = self.select(table, "MIN(row_no)", &format!("row_no >= {from}"))?;
+            let Some(first) = Cells::of(next.pop().unwrap_or_default()).maybe_int()? else {
+                return Ok(());
+            };
+            from = first + SCAN_ROWS;
+            visit(self, &format!("row_no >= {first} AND row_no < {from}"))?;
+        }
     }
+
+    /// Of this sale's rows, here and in [`Self::update`].
+    fn select(&mut self, table: &Table, columns: &str, condition: &str) -> Result<Vec<Record>> {
+        let (name, sale) = (table.name, self.driver.dialect().parameter);
+        let sql = format!("SELECT {columns} FROM {name} WHERE sale = {sale} AND {condition}");
+        self.driver.query(&sql, &[self.sale.as_str().into()])
+    }
+
+    fn update(&mut self, table: &Table, assignments: &str, condition: &str) -> Result<u64> {
+        let (name, sale) = (table.name, self.driver.dialect().parameter);
+        let sql = format!("UPDATE {name} SET {assignments} WHERE sale = {sale} AND {condition}");
+        self.driver.execute(&sql, &[self.sale.as_str().into()])
+    }
+
+    fn update_orders(&mut self, assignments: &str, condition: &str) -> Result<u64> {
+        let mut changed = 0;
+        self.each_range(&ORDERS, |database, range| {
+            changed +=
+                database.update(&ORDERS, assignments, &format!("{range} AND {condition}"))?;
+            Ok(())
+        })?;
+        Ok(changed)
+    }
+}
+
+fn expect_fit(sale: &str) -> Result<()> {
+    ensure!(
+        sale.len() <= SALE_BYTES_MAX,
+        "a sale's key may have at most {SALE_BYTES_MAX} bytes to go into SQL"
+    );
+    Ok(())
 }

@@ -1,3 +1,5 @@
+use std::error::Error;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -5,10 +7,9 @@ use anyhow::{Result, anyhow};
 use mysql::prelude::Queryable;
 use mysql::{Conn, Opts, OptsBuilder, SslOpts, Value};
 
-use super::driver::{
-    Access, CHECK_URL, Cell, Dialect, Driver, Lookup, Record, SILENCE_MAX_S, ServerUrl, Table,
-};
-use crate::retry::fault;
+use super::driver::{Access, Cell, Dialect, Driver, Lookup, Record, SILENCE_MAX_S, Table};
+use super::url::{ServerUrl, Tls};
+use crate::retry::{connect_timeout, fault, silence};
 
 /// The largest orders then fit in the default `max_allowed_packet`.
 const STATEMENT_ROWS_MAX: usize = 256;
@@ -19,7 +20,7 @@ pub struct MySql {
 }
 
 impl MySql {
-    pub fn open(mut server: ServerUrl, access: Access) -> Result<Self> {
+    pub fn open(mut server: ServerUrl, access: Access, timeout: Duration) -> Result<Self> {
         server
             .url
             .set_scheme("mysql")
@@ -30,19 +31,18 @@ impl MySql {
         let mut options = OptsBuilder::from_opts(options)
             // The driver would leave a loopback port, which may be a tunnel, for the local socket.
             .prefer_socket(false)
-            .tcp_connect_timeout(Some(Duration::from_secs(10)))
+            .tcp_connect_timeout(Some(connect_timeout()))
+            .read_timeout(Some(timeout))
+            .write_timeout(Some(timeout))
             .tcp_keepalive_time_ms(Some(15_000))
             .stmt_cache_size(64);
-        if server.tls {
-            options = options.ssl_opts(SslOpts::default().with_root_cert_path(root));
+        if server.tls != Tls::Off {
+            let tls = SslOpts::default().with_root_cert_path(root);
+            options = options
+                .ssl_opts(tls.with_danger_skip_domain_validation(server.tls == Tls::AuthorityOnly));
         }
-        let connection = Conn::new(options).map_err(|error| {
-            let (place, cause) = (server.place(), describe(&error));
-            fault(
-                may_pass(&error),
-                format!("cannot connect to MySQL at {place}: {cause}. {CHECK_URL}"),
-            )
-        })?;
+        let connection = Conn::new(options)
+            .map_err(|error| fault_of(&error, server.cannot_connect("MySQL", &describe(&error))))?;
         let mut mysql = Self {
             connection,
             is_mariadb: false,
@@ -53,7 +53,9 @@ impl MySql {
              SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         )?;
         if access != Access::Read {
-            mysql.run(&format!("SET wait_timeout = {SILENCE_MAX_S}"))?;
+            // The server gives up on a lock when the tool does, or its waiters would pile up.
+            let wait = timeout.as_secs();
+            mysql.run(&format!("SET wait_timeout = {SILENCE_MAX_S}, innodb_lock_wait_timeout = {wait}, lock_wait_timeout = {wait}"))?;
         }
         let version: Option<String> = mysql
             .connection
@@ -75,10 +77,15 @@ impl Driver for MySql {
             } else {
                 " ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin"
             },
-            inline_indexes: true,
-            find_schema: "SELECT 1 FROM information_schema.tables \
-                WHERE table_schema = DATABASE() AND table_name = 'seckill_schema'",
-            begin_schema: "BEGIN",
+            parameter: "?",
+            list_columns: "SELECT column_name FROM information_schema.columns \
+                WHERE table_schema = DATABASE() AND table_name = ?",
+            list_indexes: "SELECT index_name FROM information_schema.statistics \
+                WHERE table_schema = DATABASE() AND table_name = ?",
+            // It is held until the connection closes.
+            begin_schema: "DO GET_LOCK(LEFT(CONCAT('seckill ', DATABASE()), 64), @@lock_wait_timeout)",
+            allow_null: "MODIFY placed_at BIGINT NULL",
+            short_lock_wait: "SET innodb_lock_wait_timeout = 1",
             begin_write: "BEGIN",
             begin_snapshot: "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
             for_update: "FOR UPDATE",
@@ -172,20 +179,40 @@ fn cell(value: Value) -> Cell {
     }
 }
 
+/// The server's errors that a wait may cure, besides those of a broken link.
+const PASSING: [u16; 22] = [
+    1040, 1203, 1226, // too many connections or requests
+    1021, 1114, // the disk is full
+    1053, 1317, 1927, 4031, // shutting down, interrupted, killed, dropped for silence
+    1205, 1213, 1969, 3024, // a lock's timeout, a deadlock, a statement's timeout
+    1180, 3100, 3101, // a commit that replication refused
+    1290, 1792, 1836, 3032, // read-only or offline, as in a failover
+    1412, 1615, // a table has been altered meanwhile
+];
+
 fn may_pass(error: &mysql::Error) -> bool {
+    const PACKET_TOO_LARGE: u16 = 1153;
     match error {
-        // Too many connections, shutdown, a failed commit, lock timeout, deadlock, read-only (a
-        // failover is under way), interrupted, killed, dropped for silence; and any broken link.
         mysql::Error::MySqlError(error) => {
-            [1040, 1053, 1180, 1205, 1213, 1290, 1836, 1317, 1927, 4031].contains(&error.code)
-                || error.state.starts_with("08") && error.code != 1153
+            PASSING.contains(&error.code)
+                || error.state.starts_with("08") && error.code != PACKET_TOO_LARGE
         }
         other => other.is_connectivity_error(),
     }
 }
 
+fn is_timeout(error: &mysql::Error) -> bool {
+    let cause = match error {
+        mysql::Error::IoError(cause) => Some(cause),
+        mysql::Error::CodecError(error) => error.source().and_then(|cause| cause.downcast_ref()),
+        _ => None,
+    };
+    cause.is_some_and(|cause| matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut))
+}
+
 fn describe(error: &mysql::Error) -> String {
     match error {
+        _ if is_timeout(error) => "timed out".into(),
         mysql::Error::MySqlError(error) => error.to_string(),
         mysql::Error::DriverError(error) => error.to_string(),
         mysql::Error::IoError(error) => error.to_string(),
@@ -195,5 +222,13 @@ fn describe(error: &mysql::Error) -> String {
 }
 
 fn explain(error: mysql::Error) -> anyhow::Error {
-    fault(may_pass(&error), format!("MySQL: {}", describe(&error)))
+    fault_of(&error, format!("MySQL: {}", describe(&error)))
+}
+
+fn fault_of(error: &mysql::Error, message: String) -> anyhow::Error {
+    if is_timeout(error) {
+        silence(message)
+    } else {
+        fault(may_pass(error), message)
+    }
 }

@@ -1,48 +1,64 @@
 use std::error::Error;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use postgres::config::SslMode;
-use postgres::types::{ToSql, Type};
-use postgres::{Client, Config, NoTls};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use tokio_postgres_rustls::MakeRustlsConnect;
+use anyhow::{Result, anyhow, ensure};
+use tokio::runtime::Runtime;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Config, NoTls, Row};
 
-use super::driver::{
-    Access, CHECK_URL, Cell, Dialect, Driver, Kind, Lookup, Record, SILENCE_MAX_S, ServerUrl, Table,
-};
-use crate::retry::fault;
+use super::driver::{Access, Cell, Dialect, Driver, Kind, Lookup, Record, SILENCE_MAX_S, Table};
+use super::tls::connector;
+use super::url::{ServerUrl, Tls};
+use crate::retry::{fault, silence};
 
 type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
+type Outcome<T> = Result<T, tokio_postgres::Error>;
 
-pub struct Postgres(Client);
+/// The driver's blocking client has no timeout, so each call of the other one is awaited here.
+pub struct Postgres {
+    /// `None` only while it is dropped.
+    client: Option<Client>,
+    connection: tokio::task::JoinHandle<Outcome<()>>,
+    runtime: Runtime,
+    timeout: Duration,
+}
 
 impl Postgres {
-    pub fn open(server: &ServerUrl, access: Access) -> Result<Self> {
+    pub fn open(server: &ServerUrl, access: Access, timeout: Duration) -> Result<Self> {
         let config = server.url.as_str().parse::<Config>();
         let mut config = config.map_err(|_| {
             anyhow!("the PostgreSQL URL has an unknown or malformed option after its ?")
         })?;
         config
             .application_name("seckill")
-            .connect_timeout(Duration::from_secs(10))
+            .connect_timeout(crate::retry::connect_timeout())
             .keepalives_idle(Duration::from_secs(15))
             .tcp_user_timeout(Duration::from_secs(SILENCE_MAX_S));
-        let client = if server.tls {
-            config
-                .ssl_mode(SslMode::Require)
-                .connect(tls(server.root_certificate.as_deref())?)
-        } else {
-            config.connect(NoTls)
+        let tls = (server.tls != Tls::Off)
+            .then(|| connector(server))
+            .transpose()?;
+        let connect = async {
+            Ok(if let Some(tls) = tls {
+                let (client, connection) = config.ssl_mode(SslMode::Require).connect(tls).await?;
+                (client, tokio::spawn(connection))
+            } else {
+                let (client, connection) = config.connect(NoTls).await?;
+                (client, tokio::spawn(connection))
+            })
         };
-        let mut postgres = Self(client.map_err(|error| {
-            let (place, cause) = (server.place(), describe(&error));
-            fault(
-                may_pass(&error),
-                format!("cannot connect to PostgreSQL at {place}: {cause}. {CHECK_URL}"),
-            )
-        })?);
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let (client, connection) = wait(&runtime, timeout, connect, |cause| {
+            server.cannot_connect("PostgreSQL", cause)
+        })?;
+        let mut postgres = Self {
+            client: Some(client),
+            connection,
+            runtime,
+            timeout,
+        };
         let encoding = postgres.query("SELECT current_setting('server_encoding')", &[])?;
         ensure!(
             ["UTF8", "SQL_ASCII"]
@@ -51,29 +67,50 @@ impl Postgres {
             "this database's encoding cannot hold every id; use one made with ENCODING 'UTF8'"
         );
         if access != Access::Read {
+            // The server gives up on a lock when the tool does, or its waiters would pile up.
             postgres.run(&format!(
-                "SET idle_in_transaction_session_timeout = '{SILENCE_MAX_S}s'"
+                "SET idle_in_transaction_session_timeout = '{SILENCE_MAX_S}s'; SET lock_timeout = '{}s'",
+                timeout.as_secs()
             ))?;
         }
         Ok(postgres)
     }
 
+    fn call<T>(&self, request: impl AsyncFnOnce(&Client) -> Outcome<T>) -> Result<T> {
+        let reply = request(self.client.as_ref().expect("it is open"));
+        wait(&self.runtime, self.timeout, reply, |cause| {
+            format!("PostgreSQL: {cause}")
+        })
+    }
+
     fn send(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Record>> {
-        let typed: Vec<_> = parameters
-            .iter()
-            .map(|(value, kind)| (value.as_ref() as _, kind.clone()))
-            .collect();
-        let rows = self
-            .0
-            .query_typed(&numbered(sql), &typed)
-            .map_err(explain)?;
-        rows.iter()
-            .map(|row| {
-                (0..row.len())
-                    .map(|at| cell(row, at).map_err(explain))
-                    .collect()
-            })
-            .collect()
+        self.call(async |client| {
+            let rows = client.query_typed(sql, &typed(parameters)).await?;
+            let record = |row: &Row| (0..row.len()).map(|at| cell(row, at)).collect();
+            rows.iter().map(record).collect()
+        })
+    }
+}
+
+impl Drop for Postgres {
+    /// Takes its leave, or the server would log a broken connection.
+    fn drop(&mut self) {
+        self.client = None;
+        let leave =
+            async { tokio::time::timeout(Duration::from_millis(100), &mut self.connection).await };
+        let _ = self.runtime.block_on(leave);
+    }
+}
+
+fn wait<T>(
+    runtime: &Runtime,
+    timeout: Duration,
+    reply: impl Future<Output = Outcome<T>>,
+    message: impl Fn(&str) -> String,
+) -> Result<T> {
+    match runtime.block_on(async { tokio::time::timeout(timeout, reply).await }) {
+        Ok(outcome) => outcome.map_err(|error| fault(may_pass(&error), message(&describe(&error)))),
+        Err(_) => Err(silence(message("timed out"))),
     }
 }
 
@@ -84,8 +121,14 @@ impl Driver for Postgres {
             text: "TEXT",
             // Most orders change once. With room beside the row, that touches no index.
             table_options: " WITH (fillfactor = 50)",
-            inline_indexes: false,
-            find_schema: "SELECT 'found' WHERE to_regclass('seckill_schema') IS NOT NULL",
+            // As a subquery it hides the sale's name from the planner. For a sale that is newer than
+            // the statistics it would expect no rows, take any index, and read the whole sale for each key.
+            parameter: "(SELECT $1::text)",
+            list_columns: "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1)",
+            list_indexes: "SELECT relname::text FROM pg_index JOIN pg_class ON oid = indexrelid \
+                WHERE indrelid = to_regclass($1)",
+            allow_null: "ALTER COLUMN placed_at DROP NOT NULL",
+            short_lock_wait: "SET lock_timeout = '1s'",
             // The lock's number spells "seckill".
             begin_schema: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(32481099999964268)",
             begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED",
@@ -96,16 +139,12 @@ impl Driver for Postgres {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        self.0.batch_execute(sql).map_err(explain)
+        self.call(async |client| client.batch_execute(sql).await)
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
         let parameters: Vec<_> = parameters.iter().map(scalar).collect();
-        let values: Vec<_> = parameters
-            .iter()
-            .map(|(value, _)| value.as_ref() as _)
-            .collect();
-        self.0.execute(&numbered(sql), &values).map_err(explain)
+        self.call(async |client| client.execute_typed(sql, &typed(&parameters)).await)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Record>> {
@@ -122,7 +161,8 @@ impl Driver for Postgres {
             )
         };
         let columns: Vec<_> = table.columns.iter().enumerate().map(column).collect();
-        let marks = vec!["?"; columns.len()].join(", ");
+        let marks = (1..=columns.len()).map(|number| format!("${number}"));
+        let marks = marks.collect::<Vec<_>>().join(", ");
         let sql = format!(
             "INSERT INTO {} ({}) SELECT * FROM unnest({marks}) {}",
             table.name,
@@ -143,8 +183,8 @@ impl Driver for Postgres {
         let (name, columns) = (table.name, table.column_list());
         // OFFSET 0 keeps the planner from turning the search for each key into one scan.
         let sql = format!(
-            "SELECT found.* FROM unnest(?) AS wanted(key), LATERAL \
-             (SELECT {columns} FROM {name} WHERE sale = ? AND {column} = wanted.key OFFSET 0) AS found \
+            "SELECT found.* FROM unnest($2) AS wanted(key), LATERAL \
+             (SELECT {columns} FROM {name} WHERE sale = (SELECT $1::text) AND {column} = wanted.key OFFSET 0) AS found \
              WHERE {condition}"
         );
         let kind = if matches!(keys[0], Cell::Int(_)) {
@@ -154,43 +194,14 @@ impl Driver for Postgres {
         };
         self.send(
             &sql,
-            &[array(kind, keys.iter()), scalar(&lookup.sale.into())],
+            &[scalar(&lookup.sale.into()), array(kind, keys.iter())],
         )
     }
 }
 
-fn tls(root_certificate: Option<&str>) -> Result<MakeRustlsConnect> {
-    let Some(path) = root_certificate else {
-        let system = MakeRustlsConnect::with_native_certs().map(|(connector, _)| connector);
-        return system
-            .map_err(|_| anyhow!("this system has no root certificates; give sslrootcert=FILE"));
-    };
-    let mut roots = rustls::RootCertStore::empty();
-    for certificate in
-        CertificateDer::pem_file_iter(path).with_context(|| format!("cannot read {path:?}"))?
-    {
-        roots.add(certificate?)?;
-    }
-    #[expect(
-        deprecated,
-        reason = "one provider for all drivers, and theirs is ring"
-    )]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let config = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots);
-    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
-}
-
-/// Numbers the parameters, and hides the sale's name from the planner. For a sale that is newer
-/// than the statistics it would expect no rows, take any index, and read the whole sale for each key.
-fn numbered(sql: &str) -> String {
-    let sql = sql.replace("sale = ?", "sale = (SELECT ?::text)");
-    let mut parts = sql.split('?');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts
-        .zip(1..)
-        .fold(first, |sql, (part, number)| format!("{sql}${number}{part}"))
+fn typed<'a>(parameters: &'a [Parameter]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+    let borrow = |(value, kind): &'a Parameter| (value.as_ref() as _, kind.clone());
+    parameters.iter().map(borrow).collect()
 }
 
 fn scalar(cell: &Cell) -> Parameter<'_> {
@@ -228,7 +239,7 @@ fn array<'a>(kind: Kind, cells: impl Iterator<Item = &'a Cell>) -> Parameter<'a>
     }
 }
 
-fn cell(row: &postgres::Row, at: usize) -> Result<Cell, postgres::Error> {
+fn cell(row: &Row, at: usize) -> Outcome<Cell> {
     if *row.columns()[at].type_() == Type::INT8 {
         row.try_get::<_, Option<i64>>(at).map(Cell::from)
     } else {
@@ -236,7 +247,7 @@ fn cell(row: &postgres::Row, at: usize) -> Result<Cell, postgres::Error> {
     }
 }
 
-fn may_pass(error: &postgres::Error) -> bool {
+fn may_pass(error: &tokio_postgres::Error) -> bool {
     match error.code() {
         // The link, a read-only standby or a timeout, a deadlock, resources, a lock, a shutdown.
         Some(state) => ["08", "25", "40", "53", "55P03", "57"]
@@ -251,15 +262,8 @@ fn may_pass(error: &postgres::Error) -> bool {
     }
 }
 
-fn describe(error: &postgres::Error) -> String {
+fn describe(error: &tokio_postgres::Error) -> String {
     error
         .source()
         .map_or_else(|| error.to_string(), ToString::to_string)
-}
-
-fn explain(error: postgres::Error) -> anyhow::Error {
-    fault(
-        may_pass(&error),
-        format!("PostgreSQL: {}", describe(&error)),
-    )
 }

@@ -4,7 +4,11 @@ use anyhow::{Context, Result, bail};
 
 use super::driver::Kind::{Int, Text};
 use super::driver::{Cell, Record, Table};
-use crate::model::{BEGINNING, Line, Order, State, order_label};
+use crate::model::{BEGINNING, Line, Order, Refund, State, order_label};
+
+/// Follows the state in `redis_state` while Redis has an older form of the order. The two states
+/// then differ, which sets `forgotten`.
+const BEHIND: &str = "-older";
 
 /// How far a sale has been copied: its row in `seckill_sales`.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +18,15 @@ pub struct Place {
     pub order_rows: i64,
     pub change_rows: i64,
     pub divergences: i64,
+    /// The number of the Redis database that the sale is in.
+    pub redis_db: Option<i64>,
+    /// The events that Redis is known to have dropped.
+    pub trimmed: i64,
+    /// The last event that was dropped before it was copied, or 0.
+    pub skipped: i64,
+    /// The highest counts that `INFO` has given, which outlast a loss.
+    pub orders: i64,
+    pub buyers: i64,
 }
 
 impl Default for Place {
@@ -24,6 +37,11 @@ impl Default for Place {
             order_rows: 0,
             change_rows: 0,
             divergences: 0,
+            redis_db: None,
+            trimmed: 0,
+            skipped: 0,
+            orders: 0,
+            buyers: 0,
         }
     }
 }
@@ -31,18 +49,59 @@ impl Default for Place {
 impl Place {
     pub(super) fn read(record: Record) -> Result<Self> {
         let mut cells = Cells::of(record);
+        cells.text()?;
         Ok(Self {
             cursor: cells.text()?,
             seq: cells.int()?,
             order_rows: cells.int()?,
             change_rows: cells.int()?,
             divergences: cells.int()?,
+            redis_db: cells.maybe_int()?,
+            trimmed: cells.maybe_int()?.unwrap_or(0),
+            skipped: cells.maybe_int()?.unwrap_or(0),
+            orders: cells.maybe_int()?.unwrap_or(0),
+            buyers: cells.maybe_int()?.unwrap_or(0),
         })
+    }
+
+    pub(super) fn record(&self, sale: &str) -> Record {
+        vec![
+            sale.into(),
+            self.cursor.as_str().into(),
+            self.seq.into(),
+            self.order_rows.into(),
+            self.change_rows.into(),
+            self.divergences.into(),
+            self.redis_db.into(),
+            self.trimmed.into(),
+            self.skipped.into(),
+            self.orders.into(),
+            self.buyers.into(),
+        ]
     }
 }
 
+pub const SALES: Table = Table {
+    name: "seckill_sales",
+    key: "sale",
+    columns: &[
+        ("sale", Text),
+        ("event_cursor", Text),
+        ("seq", Int),
+        ("order_rows", Int),
+        ("change_rows", Int),
+        ("divergences", Int),
+        ("redis_db", Int),
+        ("trimmed", Int),
+        ("skipped", Int),
+        ("orders", Int),
+        ("buyers", Int),
+    ],
+};
+
 pub const ORDERS: Table = Table {
     name: "seckill_orders",
+    key: "sale, row_no",
     columns: &[
         ("sale", Text),
         ("row_no", Int),
@@ -63,37 +122,28 @@ pub const ORDERS: Table = Table {
         ("expired_seq", Int),
         ("confirmed_seq", Int),
         ("seq", Int),
-    ],
-    mutable: &[
-        "state",
-        "expires_at",
-        "data",
-        "data_json",
-        "redis_state",
-        "redis_number",
-        "redis_placed_at",
-        "placed_seq",
-        "expired_seq",
-        "confirmed_seq",
-        "seq",
+        ("revision", Int),
+        ("refunds", Text),
+        ("served_seq", Int),
+        ("changed_seq", Int),
     ],
 };
 
 pub const VOIDED_IDS: Table = Table {
     name: "seckill_voided_ids",
+    key: "sale, order_id",
     columns: &[("sale", Text), ("order_id", Text), ("seq", Int)],
-    mutable: &["seq"],
 };
 
 pub const CHANGES: Table = Table {
     name: "seckill_changes",
+    key: "sale, row_no",
     columns: &[
         ("sale", Text),
         ("row_no", Int),
         ("event", Text),
         ("seq", Int),
     ],
-    mutable: &["event", "seq"],
 };
 
 /// One order, over every history in which it has appeared.
@@ -110,6 +160,8 @@ pub struct OrderRow {
     pub expires_at: Option<i64>,
     pub imported: i64,
     pub data: Option<String>,
+    pub revision: i64,
+    pub refunds: Vec<Refund>,
     pub redis: InRedis,
 }
 
@@ -118,6 +170,8 @@ pub struct OrderRow {
 pub struct InRedis {
     /// `None` once Redis has forgotten the order. The other fields then tell where it last stood.
     pub state: Option<State>,
+    /// Redis has the order's state, but lacks an amendment or a partial refund.
+    pub is_behind: bool,
     /// `None` where Redis has only voided the id.
     pub number: Option<i64>,
     pub placed_at: Option<i64>,
@@ -125,6 +179,11 @@ pub struct InRedis {
     pub placed_seq: i64,
     pub expired_seq: Option<i64>,
     pub confirmed_seq: Option<i64>,
+    /// Where it stopped waiting.
+    pub served_seq: Option<i64>,
+    /// Its latest amendment or partial refund.
+    pub changed_seq: Option<i64>,
+    /// Its latest event, or 0 if that had been trimmed when Redis forgot the order.
     pub seq: i64,
 }
 
@@ -141,7 +200,27 @@ impl OrderRow {
             expires_at: order.expires_at,
             imported: order.imported,
             data: order.data.clone(),
+            revision: order.revision,
+            refunds: order.refunds.clone(),
             redis: InRedis::default(),
+        }
+    }
+
+    /// The order as it should be, under the number that Redis last gave it.
+    pub fn order(self) -> Order {
+        Order {
+            number: self.redis.number.unwrap_or(self.row_no),
+            user: self.user,
+            id: self.id,
+            state: self.state,
+            qty: self.qty,
+            items: self.items,
+            placed_at: self.placed_at,
+            expires_at: self.expires_at,
+            imported: self.imported,
+            data: self.data,
+            revision: self.revision,
+            refunds: self.refunds,
         }
     }
 
@@ -154,6 +233,9 @@ impl OrderRow {
         let exact = self.data.as_deref().filter(|data| data.contains('\0'));
         let data_json = exact.map(|data| serde_json::Value::from(data).to_string());
         let items = serde_json::to_string(&self.items).expect("lines are plain data");
+        let refunds = (!self.refunds.is_empty())
+            .then(|| serde_json::to_string(&self.refunds).expect("refunds are plain data"));
+        let mark = if self.redis.is_behind { BEHIND } else { "" };
         vec![
             sale.into(),
             self.row_no.into(),
@@ -167,13 +249,17 @@ impl OrderRow {
             self.imported.into(),
             self.data.map(|data| data.replace('\0', "\u{FFFD}")).into(),
             data_json.into(),
-            self.redis.state.map(State::word).into(),
+            (self.redis.state.map(|state| state.word().to_owned() + mark)).into(),
             self.redis.number.into(),
             self.redis.placed_at.into(),
             self.redis.placed_seq.into(),
             self.redis.expired_seq.into(),
             self.redis.confirmed_seq.into(),
             self.redis.seq.into(),
+            self.revision.into(),
+            refunds.into(),
+            self.redis.served_seq.into(),
+            self.redis.changed_seq.into(),
         ]
     }
 
@@ -185,7 +271,8 @@ impl OrderRow {
     }
 
     fn read_rest(row_no: i64, cells: &mut Cells) -> Result<Self> {
-        Ok(Self {
+        let redis_state;
+        let mut row = Self {
             row_no,
             user: cells.text()?,
             id: cells.maybe_text()?,
@@ -200,15 +287,25 @@ impl OrderRow {
                 (data, None) => data,
             },
             redis: InRedis {
-                state: cells.maybe_text()?.as_deref().map(State::parse),
+                state: {
+                    redis_state = cells.maybe_text()?;
+                    (redis_state.as_ref()).map(|word| State::parse(word.trim_end_matches(BEHIND)))
+                },
+                is_behind: redis_state.is_some_and(|word| word.ends_with(BEHIND)),
                 number: cells.maybe_int()?,
                 placed_at: cells.maybe_int()?,
                 placed_seq: cells.int()?,
                 expired_seq: cells.maybe_int()?,
                 confirmed_seq: cells.maybe_int()?,
                 seq: cells.int()?,
+                ..InRedis::default()
             },
-        })
+            revision: cells.maybe_int()?.unwrap_or(1),
+            refunds: serde_json::from_str(cells.maybe_text()?.as_deref().unwrap_or("[]"))?,
+        };
+        row.redis.served_seq = cells.maybe_int()?;
+        row.redis.changed_seq = cells.maybe_int()?;
+        Ok(row)
     }
 }
 

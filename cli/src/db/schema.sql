@@ -5,6 +5,11 @@ CREATE TABLE IF NOT EXISTS seckill_sales (
     order_rows BIGINT NOT NULL,
     change_rows BIGINT NOT NULL,
     divergences BIGINT NOT NULL,
+    redis_db BIGINT,
+    trimmed BIGINT,
+    skipped BIGINT,
+    orders BIGINT,
+    buyers BIGINT,
     PRIMARY KEY (sale)
 ){options};
 
@@ -16,7 +21,7 @@ CREATE TABLE IF NOT EXISTS seckill_orders (
     state VARCHAR(16) NOT NULL,
     qty BIGINT NOT NULL,
     items {text} NOT NULL,
-    placed_at BIGINT NOT NULL,
+    placed_at BIGINT,
     expires_at BIGINT,
     imported BIGINT NOT NULL,
     data {text},
@@ -32,7 +37,11 @@ CREATE TABLE IF NOT EXISTS seckill_orders (
     expired_seq BIGINT,
     confirmed_seq BIGINT,
     seq BIGINT NOT NULL,
-    PRIMARY KEY (sale, row_no){inline_indexes}
+    revision BIGINT NOT NULL DEFAULT 1,
+    refunds {text},
+    served_seq BIGINT,
+    changed_seq BIGINT,
+    PRIMARY KEY (sale, row_no)
 ){options};
 
 CREATE TABLE IF NOT EXISTS seckill_voided_ids (

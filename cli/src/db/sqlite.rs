@@ -1,3 +1,4 @@
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -7,12 +8,15 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 use super::driver::{Access, Cell, Dialect, Driver, Lookup, Record, Table};
 use crate::retry::{Passing, fault};
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
-
-pub struct Sqlite(Connection);
+pub struct Sqlite {
+    connection: Connection,
+    path: String,
+    file: Option<(u64, u64)>,
+    access: Access,
+}
 
 impl Sqlite {
-    pub fn open(path: &str, access: Access) -> Result<Self> {
+    pub fn open(path: &str, access: Access, timeout: Duration) -> Result<Self> {
         ensure!(
             !["", ":memory:"].contains(&path),
             "give SQLite a file, as in sqlite:orders.db"
@@ -24,23 +28,29 @@ impl Sqlite {
             _ => "name the file that `seckill sync` wrote",
         };
         let connection = Connection::open_with_flags(path, flags).map_err(explain);
-        let mut sqlite =
-            Self(connection.with_context(|| format!("cannot open {path:?} ({advice})"))?);
-        sqlite.0.busy_timeout(BUSY_TIMEOUT).map_err(explain)?;
+        let connection = connection.with_context(|| format!("cannot open {path:?} ({advice})"))?;
+        connection.busy_timeout(timeout).map_err(explain)?;
+        let path = connection.path().unwrap_or(path).to_owned();
+        let mut sqlite = Self {
+            file: identity(&path),
+            connection,
+            path,
+            access,
+        };
         sqlite.run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768")?;
         if access == Access::Create {
-            sqlite.use_write_ahead_log()?;
+            sqlite.use_write_ahead_log(timeout)?;
         }
         Ok(sqlite)
     }
 
     /// So that the shop's readers and this writer do not block each other.
-    fn use_write_ahead_log(&mut self) -> Result<()> {
+    fn use_write_ahead_log(&mut self, timeout: Duration) -> Result<()> {
         let started = Instant::now();
         loop {
             match self.query("PRAGMA journal_mode = WAL", &[]) {
                 // Two connections that switch at once fail without waiting for the busy timeout.
-                Err(error) if error.is::<Passing>() && started.elapsed() < BUSY_TIMEOUT => {
+                Err(error) if error.is::<Passing>() && started.elapsed() < timeout => {
                     std::thread::sleep(Duration::from_millis(10));
                 }
                 result => return result.map(drop),
@@ -49,14 +59,36 @@ impl Sqlite {
     }
 }
 
+impl Drop for Sqlite {
+    /// Empties the write-ahead log into the file, which closing does only if nobody else has it open.
+    fn drop(&mut self) {
+        if self.access != Access::Read && self.connection.is_autocommit() {
+            // What fails here loses nothing: the log stays beside the file.
+            let _ = self.connection.busy_timeout(Duration::from_secs(1));
+            let _ = self.query("PRAGMA wal_checkpoint(FULL)", &[]);
+        }
+    }
+}
+
+/// Without opening the file: closing it again would release SQLite's locks.
+fn identity(path: &str) -> Option<(u64, u64)> {
+    std::fs::metadata(path)
+        .ok()
+        .map(|file| (file.dev(), file.ino()))
+}
+
 impl Driver for Sqlite {
     fn dialect(&self) -> Dialect {
         Dialect {
             name: "TEXT",
             text: "TEXT",
             table_options: "",
-            inline_indexes: false,
-            find_schema: "SELECT name FROM sqlite_master WHERE name = 'seckill_schema'",
+            parameter: "?",
+            list_columns: "SELECT name FROM pragma_table_xinfo(?)",
+            list_indexes: "SELECT name FROM pragma_index_list(?)",
+            allow_null: "ALTER COLUMN placed_at DROP NOT NULL",
+            // Its one lock is the whole file's, so no other sale could use the time.
+            short_lock_wait: "",
             begin_schema: "BEGIN IMMEDIATE",
             begin_write: "BEGIN IMMEDIATE",
             begin_snapshot: "BEGIN",
@@ -66,18 +98,18 @@ impl Driver for Sqlite {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        self.0.execute_batch(sql).map_err(explain)
+        self.connection.execute_batch(sql).map_err(explain)
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
-        let mut statement = self.0.prepare_cached(sql).map_err(explain)?;
+        let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
         Ok(statement
             .execute(params_from_iter(parameters))
             .map_err(explain)? as u64)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Record>> {
-        let mut statement = self.0.prepare_cached(sql).map_err(explain)?;
+        let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
         let width = statement.column_count();
         let record = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(cell)).collect();
         let records = statement.query_map(params_from_iter(parameters), record);
@@ -92,7 +124,7 @@ impl Driver for Sqlite {
             table.column_list(),
             table.on_conflict()
         );
-        let mut statement = self.0.prepare_cached(&sql).map_err(explain)?;
+        let mut statement = self.connection.prepare_cached(&sql).map_err(explain)?;
         for record in records {
             statement
                 .execute(params_from_iter(record))
@@ -117,6 +149,15 @@ impl Driver for Sqlite {
             records.extend(self.query(&sql, &[lookup.sale.into(), key.clone()])?);
         }
         Ok(records)
+    }
+
+    fn expect_reachable(&self) -> Result<()> {
+        ensure!(
+            identity(&self.path) == self.file,
+            "the SQLite file {:?} has been moved, removed or replaced. Run this again with the file's present name",
+            self.path
+        );
+        Ok(())
     }
 }
 

@@ -6,6 +6,26 @@ use serde_json::from_str;
 
 use super::{Gate, Line, Order, Rules, State};
 
+pub const EVENT_TYPES: [&str; 17] = [
+    "waiting",
+    "placed",
+    "amended",
+    "confirmed",
+    "cancelled",
+    "expired",
+    "returned",
+    "refunded",
+    "voided",
+    "rules",
+    "item",
+    "quota",
+    "access",
+    "drawn",
+    "carried",
+    "transfer",
+    "alone",
+];
+
 #[derive(Clone, Debug)]
 pub struct Event {
     pub seq: i64,

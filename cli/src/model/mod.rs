@@ -14,6 +14,9 @@ pub const FORMAT: i64 = 2;
 /// The cursor before the first event.
 pub const BEGINNING: &str = "0";
 
+/// The module takes no time before this, so that seconds are not mistaken for milliseconds.
+pub const EARLIEST_TIME: i64 = 100_000_000_000;
+
 fn first() -> i64 {
     1
 }

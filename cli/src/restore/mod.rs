@@ -16,11 +16,9 @@ use crate::db::{Access, Database};
 use crate::link::key_beside;
 use crate::model::State;
 use crate::sale::Sale;
-use crate::sync::Mode;
 use crate::terminal::{count, say, tell};
-use crate::{Verdict, sync};
+use crate::{Verdict, copy};
 pub use forecast::Forecast;
-pub use orders::BRIEF_HOLD_MAX_MS;
 use orders::{Job, Origin, Outcome};
 pub use settings::LostSettings;
 
@@ -49,9 +47,9 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
         "the database has no sale {key:?}. Its table seckill_sales lists those that it has"
     );
     if dry_run {
-        sync::rehearse(sale, &mut database)?;
+        copy::rehearse(sale, &mut database)?;
     } else {
-        sync::copy(sale, url, database, Mode::ForRestore)?;
+        copy::catch_up(sale, url)?;
         database = open()?;
         database.snapshot()?;
     }
@@ -66,7 +64,7 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
         plan.rebuild(sale)?
     };
     if !dry_run {
-        sync::copy(sale, url, open()?, Mode::ForRestore)?;
+        copy::catch_up(sale, url)?;
         let left = left_over(sale, &mut open()?)?;
         plan.refuse(left, &mut results);
     }

@@ -1,0 +1,88 @@
+//! Folds what Redis says of an order into its row.
+//!
+//! Without a loss the row simply follows. After one the row may know more than Redis does, and it
+//! keeps the further of the two: no payment, refund or amendment is taken back.
+
+use crate::db::OrderRow;
+use crate::model::{Order, Refund, State};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// An event that is read again, or that puts an order back: the row may have seen later ones.
+    Past,
+    News,
+    /// News that may change the data too.
+    Amendment,
+}
+
+pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
+    let is_paid = |state| state >= State::Confirmed;
+    let is_lost = |refund: &&Refund| order.refunds.iter().all(|known| known.id != refund.id);
+    let mut theirs = order.clone();
+    if is_paid(order.state) {
+        for refund in row.refunds.iter().filter(is_lost) {
+            pay_back(&mut theirs, refund);
+        }
+    }
+    let is_settled_now = theirs.state > row.state && theirs.state > State::Expired;
+    let is_current = is_settled_now
+        || theirs.revision >= row.revision && (is_paid(theirs.state) || !is_paid(row.state));
+    // An order with a later deadline has been placed afresh or extended, so it has not expired.
+    let outlasts =
+        |row: &OrderRow| (theirs.expires_at).is_none_or(|deadline| Some(deadline) > row.expires_at);
+    let is_news = source != Source::Past;
+    if theirs.state > row.state
+        || is_news && theirs.state == row.state && is_current
+        || is_news && theirs.state == State::Placed && row.state <= State::Expired && outlasts(row)
+    {
+        (row.state, row.expires_at) = (theirs.state, theirs.expires_at);
+    }
+    if row.state > State::Expired {
+        row.expires_at = None;
+    }
+    row.placed_at = row.placed_at.or(theirs.placed_at);
+    // As with any resend, the first data stays.
+    if source == Source::Amendment || row.data.is_none() {
+        row.data = theirs.data;
+    }
+    if is_current {
+        (row.qty, row.items) = (theirs.qty, theirs.items);
+        (row.revision, row.refunds) = (theirs.revision, theirs.refunds);
+    }
+}
+
+/// Does again to an order what a refund that Redis lost had done.
+fn pay_back(order: &mut Order, refund: &Refund) {
+    let mut left = order.items.clone();
+    for line in &mut left {
+        let returned = refund
+            .items
+            .iter()
+            .filter(|returned| returned.item == line.item);
+        line.qty -= returned.map(|returned| returned.qty).sum::<i64>();
+    }
+    left.retain(|line| line.qty > 0);
+    let is_last = left.is_empty() && order.state == State::Confirmed;
+    if is_last {
+        order.state = State::Refunded;
+    } else {
+        order.revision += 1;
+    }
+    if !left.is_empty() {
+        (order.qty, order.items) = (left.iter().map(|line| line.qty).sum(), left);
+    }
+    // One that took the last units stays at the end.
+    let before_last = order
+        .refunds
+        .iter()
+        .filter(|refund| refund.last == 0)
+        .count();
+    let last = is_last.into();
+    order.refunds.insert(
+        before_last,
+        Refund {
+            last,
+            ..refund.clone()
+        },
+    );
+}

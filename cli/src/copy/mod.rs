@@ -1,0 +1,304 @@
+//! Copies a sale's log into SQL, for `sync` and `restore`.
+//!
+//! Each step reads the stored cursor, asks Redis for what follows it, and commits the rows with the
+//! next cursor, unless another copy has moved it meanwhile. No step relies on the one before, so a
+//! kill, a rival, or a commit whose outcome is unknown costs at most one batch done again.
+
+mod batch;
+mod merge;
+mod returning;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::db::{Access, Database, Losses, Place};
+use crate::model::{BEGINNING, Body, Event, Info};
+use crate::retry::{Step, follow};
+use crate::sale::{PAGE_MAX, Page, Sale, Trimmed};
+use crate::terminal::{count, progress, tell};
+use returning::Forgotten;
+
+const BATCH_BYTES: usize = 4 << 20;
+/// After a smaller batch a follower pauses, so that a trickle does not cost a commit per event.
+const TRICKLE_EVENTS: usize = 100;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// Stop when the database has all that Redis had at the start.
+    pub once: bool,
+    /// Tell of losses, and ask for a restore.
+    pub warns: bool,
+    pub skip_trimmed: bool,
+    pub replicas: u32,
+    pub batch_events: usize,
+}
+
+impl Settings {
+    pub const FOR_RESTORE: Self = Self {
+        once: true,
+        warns: false,
+        skip_trimmed: false,
+        replicas: 0,
+        batch_events: 5000,
+    };
+}
+
+/// Brings the database up to date, without the warnings that ask for a restore.
+pub fn catch_up(sale: &mut Sale, url: &str) -> Result<()> {
+    let (mut copier, mut open) = (Copier::new(Settings::FOR_RESTORE), None);
+    let bar = progress("syncing", sale.try_info()?.map_or(0, |info| info.events));
+    follow(true, || {
+        let reopen = || Database::open(url, &sale.key, Access::Write);
+        let mut database = open.take().map_or_else(reopen, Ok)?;
+        let info = sale.try_info()?;
+        let step = copier.step(sale, &mut database, info.as_ref())?;
+        bar.set_position(copier.place.seq.unsigned_abs());
+        open = Some(database);
+        Ok(step)
+    })
+}
+
+/// Catches up inside a transaction that the caller never commits, and gives the place reached.
+pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<Place> {
+    let goal = sale.try_info()?.map_or(0, |info| info.events);
+    let mut copier = Copier::new(Settings::FOR_RESTORE);
+    copier.place = database.lock()?;
+    loop {
+        match copier.fetch(sale)? {
+            Page::NoSale => break,
+            Page::Events { events, .. } if events.is_empty() || copier.place.seq >= goal => break,
+            page => copier.apply(sale, database, page)?,
+        }
+    }
+    Ok(copier.place)
+}
+
+pub struct Copier {
+    settings: Settings,
+    /// As it was last read or written.
+    pub place: Place,
+    /// The events that this copy has written.
+    pub copied: usize,
+    /// Where a single run may stop, since a running sale's log has no end.
+    goal: Option<i64>,
+    /// The latest cursor that both the database and this Redis are known to have had.
+    agreed: Option<String>,
+    /// Sound only as of `place`.
+    forgotten: Forgotten,
+}
+
+impl Copier {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            place: Place::default(),
+            copied: 0,
+            goal: None,
+            agreed: None,
+            forgotten: Forgotten::default(),
+        }
+    }
+
+    /// Commits one batch at most. `info` has just been read.
+    pub fn step(
+        &mut self,
+        sale: &mut Sale,
+        database: &mut Database,
+        info: Option<&Info>,
+    ) -> Result<Step> {
+        let step = self.try_step(sale, database, info);
+        if !matches!(step, Ok(Step::More)) {
+            self.forgotten = Forgotten::default();
+        }
+        step
+    }
+
+    fn try_step(
+        &mut self,
+        sale: &mut Sale,
+        database: &mut Database,
+        info: Option<&Info>,
+    ) -> Result<Step> {
+        let goal = *self.goal.get_or_insert(info.map_or(0, |info| info.events));
+        let Some(stored) = database.place()? else {
+            return database.enrol().map(|()| Step::More);
+        };
+        if stored != self.place {
+            (self.place, self.forgotten) = (stored.clone(), Forgotten::default());
+        }
+        let page = self.fetch(sale)?;
+        let length = match &page {
+            Page::NoSale => return Ok(Step::CaughtUp),
+            // It has just gone. The next step starts from that.
+            Page::Diverged { shared: 0, .. } if info.is_some() && sale.try_info()?.is_none() => {
+                return Ok(Step::More);
+            }
+            Page::Events { events, .. } => Some(events.len()),
+            Page::Diverged { .. } | Page::Trimmed(_) => None,
+        };
+        if length.is_some() {
+            self.agreed = Some(stored.cursor.clone());
+        }
+        if length != Some(0) || self.noting(sale, info) != stored {
+            if database.lock()? != stored {
+                return database.roll_back().map(|()| Step::More);
+            }
+            self.apply(sale, database, page)?;
+            if length.is_some() {
+                self.place = self.noting(sale, info);
+            }
+            database.commit(&self.place)?;
+            self.agreed = Some(self.place.cursor.clone());
+        }
+        self.copied += length.unwrap_or(0);
+        Ok(match length {
+            Some(0) => Step::CaughtUp,
+            Some(_) if self.settings.once && self.place.seq >= goal => Step::CaughtUp,
+            Some(..TRICKLE_EVENTS) if !self.settings.once => Step::CaughtUp,
+            _ => Step::More,
+        })
+    }
+
+    /// Stores what `INFO` says now, without copying events.
+    pub fn note(&mut self, sale: &mut Sale, database: &mut Database) -> Result<()> {
+        let info = sale.try_info()?;
+        let noted = self.noting(sale, info.as_ref());
+        if noted.trimmed <= self.place.trimmed {
+            return Ok(());
+        }
+        if database.lock()? != self.place {
+            return database.roll_back();
+        }
+        self.place = noted;
+        database.commit(&self.place)
+    }
+
+    /// The place, with what no event tells and a restore needs.
+    fn noting(&self, sale: &Sale, info: Option<&Info>) -> Place {
+        let mut place = self.place.clone();
+        if let Some(info) = info {
+            place.redis_db = Some(sale.link.db());
+            place.trimmed = info.trimmed.min(place.seq);
+            place.orders = place.orders.max(info.orders);
+            place.buyers = place.buyers.max(info.buyers);
+        }
+        place
+    }
+
+    fn is_set_back(&self) -> bool {
+        self.place.cursor == BEGINNING && self.place.seq > 0
+    }
+
+    /// Several pages as one, so that a backlog takes few commits.
+    fn fetch(&self, sale: &mut Sale) -> Result<Page> {
+        let (mut cursor, mut events, mut bytes) = (self.place.cursor.clone(), Vec::new(), 0);
+        if self.is_set_back() {
+            // An operator wants missing rows written again, from the oldest event that is kept.
+            let Trimmed { gone, cursor } = sale.oldest()?;
+            return Ok(Page::Diverged {
+                shared: gone.min(self.place.seq),
+                cursor,
+            });
+        }
+        loop {
+            let is_full = events.len() >= self.settings.batch_events || bytes >= BATCH_BYTES;
+            if is_full && !events.last().is_some_and(starts_adoption) {
+                break;
+            }
+            match sale.events(&cursor, if is_full { 1 } else { PAGE_MAX }) {
+                Ok(Page::Events { events: page, .. }) if page.is_empty() => break,
+                Ok(Page::Events {
+                    cursor: next,
+                    events: page,
+                }) => {
+                    bytes += page.iter().map(|event| event.json.len()).sum::<usize>();
+                    events.extend(page);
+                    cursor = next;
+                }
+                other if events.is_empty() => return other,
+                // These events may now exist nowhere else. The next step meets the fault again.
+                _ => break,
+            }
+            if is_full {
+                break;
+            }
+        }
+        if !events.is_empty() {
+            sale.await_replicas(&cursor, self.settings.replicas)?;
+        }
+        Ok(Page::Events { cursor, events })
+    }
+
+    /// Writes what a page means, inside the caller's transaction.
+    fn apply(&mut self, sale: &mut Sale, database: &mut Database, page: Page) -> Result<()> {
+        match page {
+            Page::Events { cursor, events } => {
+                self.place.cursor = cursor;
+                batch::store(
+                    sale,
+                    database,
+                    &mut self.place,
+                    &mut self.forgotten,
+                    &events,
+                )?;
+            }
+            Page::Diverged { shared, cursor } => {
+                self.expect_same_sale(sale, shared)?;
+                let is_set_back = self.is_set_back();
+                let place = &mut self.place;
+                let losses = database.rewind(shared, place.trimmed)?;
+                // Before the commit: a kill may then repeat the warning, but never swallow it.
+                if self.settings.warns && !is_set_back {
+                    tell(&warning(&sale.key, place.seq, shared, &losses));
+                }
+                (place.cursor, place.seq) = (cursor, shared);
+                place.trimmed = place.trimmed.min(shared);
+                place.divergences += 1;
+                self.forgotten = Forgotten::default();
+            }
+            Page::Trimmed(trimmed) => {
+                let Trimmed { gone, cursor } = sale.skip(trimmed, self.settings.skip_trimmed)?;
+                (self.place.cursor, self.place.seq, self.place.skipped) = (cursor, gone, gone);
+            }
+            Page::NoSale => {}
+        }
+        Ok(())
+    }
+
+    /// Another sale under the same key looks just like a loss, and must not be taken for one.
+    fn expect_same_sale(&self, sale: &mut Sale, shared: i64) -> Result<()> {
+        const WAY_OUT: &str = "Give each its own SQL database, or RENAME one";
+        let (key, ours) = (sale.key.clone(), sale.link.db());
+        if let Some(theirs) = self.place.redis_db.filter(|&theirs| theirs != ours) {
+            bail!(
+                "the SQL database has a sale {key:?} from Redis database {theirs}, and this is Redis database {ours}. \
+                 {WAY_OUT}. If the sale has moved, set its redis_db in seckill_sales to {ours}"
+            );
+        }
+        let agreed = self.agreed.as_ref().filter(|&agreed| agreed != BEGINNING);
+        if let (Some(agreed), 0, false) = (agreed, shared, self.is_set_back()) {
+            ensure!(
+                !matches!(sale.events(agreed, 1)?, Page::Events { .. }),
+                "another seckill has copied a different sale {key:?}, from another Redis, over this one. {WAY_OUT}"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The next event then tells which order this is.
+fn starts_adoption(event: &Event) -> bool {
+    event.adopted && matches!(event.body, Body::Order { from: None, .. })
+}
+
+fn warning(key: &str, seen: i64, shared: i64, losses: &Losses) -> String {
+    format!(
+        "seckill: WARNING: DIVERGED. The database had {key:?} up to event {seen}, but Redis shares only the first {shared}.\n\
+         seckill: WARNING: Redis forgot {}, the last state of {} more, {} and {} of stock or rules.\n\
+         seckill: WARNING: Those orders stay in seckill_orders with forgotten = 1, and their stock may be on sale \
+         again. Run `seckill restore` now.",
+        count(losses.orders, "order"),
+        losses.states,
+        count(losses.voided_ids, "voided id"),
+        count(losses.changes, "change"),
+    )
+}
