@@ -1,4 +1,4 @@
-.PHONY: test-tool lint-tool bench-tool bench-tool-smoke tool-databases
+.PHONY: test-tool test-mysql lint-tool bench-tool bench-tool-smoke tool-databases
 
 TOOL_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE))
 TOOL_MODULE := $(if $(SECKILL_MODULE),setup,module)
@@ -8,6 +8,9 @@ test: tool-databases
 
 test-tool: $(TOOL_MODULE) tool-databases ## run only the tool's tests
 	$(TOOL_ENV) RUST_TEST_THREADS=6 cargo test --locked --workspace --test tool
+
+test-mysql: ## run the tool's tests with MySQL 8.4 in place of MariaDB
+	@mysqld=$$(scripts/server mysql-8.4) && SECKILL_MYSQL=$$mysqld $(MAKE) --no-print-directory test-tool
 
 lint-tool: ## check the tool's Lua
 	@scripts/need lua-check

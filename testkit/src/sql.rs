@@ -19,7 +19,8 @@ pub const SQL_PASSWORD: &str = "open-sesame";
 /// The rows of a result as text, with `NULL` for a null, or the client's error message.
 pub type Rows = Result<Vec<Vec<String>>, String>;
 
-/// A MariaDB server with its own port and folder. Dropping it kills the process.
+/// A MariaDB server with its own port and folder. Dropping it kills the process. It is MySQL instead
+/// if `SECKILL_MYSQL` names a `mysqld`.
 pub struct MariaDb {
     home: Home,
     settings: Vec<String>,
@@ -36,10 +37,14 @@ impl MariaDb {
             home: Home::new(),
             settings: settings.iter().map(|&setting| setting.into()).collect(),
         };
-        let mut install = Command::new("mariadb-install-db");
+        let mut install = Command::new(mysql("mysqld").unwrap_or("mariadb-install-db".into()));
         install.args(server.options());
-        run(install.args(["--skip-test-db", "--auth-root-authentication-method=normal"]))
-            .expect("mariadb-install-db succeeds");
+        if Self::is_mysql() {
+            install.arg("--initialize-insecure");
+        } else {
+            install.args(["--skip-test-db", "--auth-root-authentication-method=normal"]);
+        }
+        run(&mut install).expect("the data folder is made");
         let setup = format!(
             "CREATE DATABASE IF NOT EXISTS shop;\n\
              CREATE USER IF NOT EXISTS {SQL_USER}@'127.0.0.1' IDENTIFIED BY '{SQL_PASSWORD}';\n\
@@ -51,6 +56,10 @@ impl MariaDb {
         server
     }
 
+    pub fn is_mysql() -> bool {
+        mysql("mysqld").is_some()
+    }
+
     fn options(&self) -> Vec<String> {
         let dir = self.dir().display();
         let mut options = vec![
@@ -59,6 +68,7 @@ impl MariaDb {
             format!("--tmpdir={dir}"),
             "--innodb-log-file-size=32M".to_owned(),
         ];
+        options.extend(Self::is_mysql().then(|| "--loose-mysqlx=OFF".to_owned()));
         options.extend(self.home.is_root().then(|| "--user=root".to_owned()));
         options
     }
@@ -67,7 +77,8 @@ impl MariaDb {
     pub fn launch(&mut self) {
         let dir = self.dir().display().to_string();
         // /usr/sbin is not on an ordinary user's PATH.
-        let mut command = Command::new(installed("/usr/sbin".as_ref(), "mariadbd"));
+        let mariadbd = installed("/usr/sbin".as_ref(), "mariadbd");
+        let mut command = Command::new(mysql("mysqld").unwrap_or(mariadbd));
         command
             .args(self.options())
             .args(["--bind-address=127.0.0.1", "--skip-name-resolve"])
@@ -97,7 +108,7 @@ impl MariaDb {
     }
 
     pub fn query(&self, database: &str, sql: &str) -> Rows {
-        let mut client = Command::new("mariadb");
+        let mut client = Command::new(mysql("mysql").unwrap_or("mariadb".into()));
         client
             .args(["--no-defaults", "--batch", "--raw", "--skip-column-names"])
             .args(["--default-character-set=utf8mb4", "--host=127.0.0.1"])
@@ -123,6 +134,11 @@ impl MariaDb {
     pub fn dir(&self) -> &Path {
         self.home.dir.path()
     }
+}
+
+/// A program of the MySQL that stands in for MariaDB, if one does.
+fn mysql(program: &str) -> Option<PathBuf> {
+    std::env::var_os("SECKILL_MYSQL").map(|mysqld| Path::new(&mysqld).with_file_name(program))
 }
 
 impl Drop for MariaDb {

@@ -15,7 +15,7 @@ pub fn explain(error: &RedisError, place: &str) -> anyhow::Error {
             || detail.contains("Unknown Redis command") =>
         {
             format!(
-                "the seckill module is not loaded in Redis at {place}. \
+                "the seckill module is not loaded in Redis at {place}, or is older than this tool. \
                  Add `loadmodule /path/to/libseckill.so` to its configuration and restart it"
             )
         }

@@ -138,6 +138,42 @@ fn a_cluster_may_have_tls_and_a_password() {
 }
 
 #[test]
+fn a_cluster_may_know_no_address_of_its_own_or_only_a_host_name() {
+    let certificates = Certificates::for_host("DNS:localhost");
+    let by_name = "cluster-announce-hostname localhost\ncluster-preferred-endpoint-type hostname";
+    for naming in [
+        "",
+        by_name,
+        "cluster-preferred-endpoint-type unknown-endpoint",
+    ] {
+        let (port, bus) = (Port::reserve(), Port::reserve());
+        let cluster = format!(
+            "cluster-enabled yes\ncluster-port {}\ntls-cluster yes",
+            bus.number()
+        );
+        let server = server_with_tls(
+            &certificates,
+            &port,
+            &[&cluster, naming, "tls-auth-clients no"],
+        );
+        let mut client = server.client();
+        client.ok("CLUSTER ADDSLOTSRANGE 0 16383");
+        wait_until("the cluster is up", || {
+            client.call("SECKILL.CREATE s").is_ok()
+        });
+        let mut url = format!(
+            "rediss://localhost:{}?cacert={}",
+            port.number(),
+            certificates.path("ca.crt")
+        );
+        if naming.is_empty() {
+            url = server.url();
+        }
+        run(&url, &["list"]).exits(0).prints("s     open");
+    }
+}
+
+#[test]
 fn any_node_of_a_cluster_reaches_every_sale() {
     let cluster = Cluster::start(3, 0, &[]);
     let url = cluster.nodes[0].url();
@@ -247,6 +283,17 @@ fn expect_verified_tls(url: &str, certificates: &Certificates) {
     sync(&trusting(certificates))
         .exits(0)
         .prints("Synced 3 events");
+
+    // The certificate is for the address, not for this name.
+    let by_name = |mode: &str, it: &Certificates| {
+        let url =
+            url.replace("127.0.0.1", "localhost") + &trusting(it).replace("verify-full", mode);
+        shop.run(&["sync", "s", "--once", "--to", &url])
+    };
+    by_name("verify-ca", certificates).fails("give sslmode=verify-ca-only");
+    by_name("verify-ca-only", &stranger).fails("certificate");
+    by_name("verify-ca-only", certificates).exits(0);
+    sync("?sslmode=verify-ca-only").fails("sslrootcert");
 }
 
 #[test]

@@ -25,13 +25,16 @@ macro_rules! on_each_database {
 }
 
 mod audit;
+mod changing;
 mod connecting;
 mod crashes;
 mod errors;
 mod export;
+mod following;
 mod import;
 mod kit;
 mod load;
+mod many;
 mod misreads;
 mod relay;
 mod restore;
@@ -41,3 +44,4 @@ mod restore_unnamed;
 mod schema;
 mod sync;
 mod terminal;
+mod trimming;

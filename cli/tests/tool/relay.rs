@@ -1,21 +1,18 @@
 use serde_json::Value;
 use testkit::Server;
 
-use crate::kit::{Ran, Running, Shop, seckill};
+use crate::kit::{Ran, Running, Shop};
 
 fn follow(shop: &Shop) -> Running {
-    Running::start(seckill(&shop.server.url()).args(["relay", "s", "stream"]))
+    shop.start(&["relay", "s", "stream"])
 }
 
 fn relay(shop: &Shop) -> Ran {
     shop.run(&["relay", "s", "stream", "--once"]).exits(0)
 }
 
-/// `seq type` of each entry.
 fn entries(shop: &mut Shop) -> Vec<String> {
-    let describe = |entry: &Value| [3, 5].map(|at| entry[1][at].as_str().unwrap()).join(" ");
-    let entries = shop.client.ok("XRANGE stream - +");
-    entries.as_array().unwrap().iter().map(describe).collect()
+    shop.entries(&["seq", "type"])
 }
 
 #[test]
@@ -167,4 +164,105 @@ fn a_key_that_is_no_stream_is_left_alone() {
     let mut shop = Shop::with("STOCK.SET 5");
     shop.run(&["relay", "s", "s"]).fails("not a stream");
     assert_eq!(shop.client.ok("DBSIZE"), 1);
+}
+
+#[test]
+fn a_fact_that_comes_again_after_a_loss_has_the_same_dedup_and_no_other_has() {
+    let mut shop = Shop::with("STOCK.SET 99 LIMIT NONE HOLD 1h\nBUY una");
+    let before = shop.client.dump("s");
+    let facts = "CONFIRM USER una
+        BUY ann ORDER a
+        AMEND ORDER a QTY 3
+        AMEND ORDER a UNTIL 4000000000000
+        CONFIRM ORDER a
+        REFUND ORDER a QTY 1 ID r1
+        REFUND ORDER a QTY 1 ID r2
+        CANCEL ORDER v
+        STOCK.ADD 5 ID truck";
+    shop.send(facts);
+    relay(&shop);
+    shop.client.restore("s", &before).unwrap();
+    // Every number, seq and version is now another.
+    shop.send(&format!("BUY bob ORDER b\nSTOCK.ADD 1\n{facts}"));
+    relay(&shop);
+    shop.client.ok("COPY s twin");
+    shop.run(&["relay", "twin", "stream", "--once"]).exits(0);
+    let dedups = shop.entries(&["dedup"]);
+    assert_eq!(dedups[3..12], dedups[15..24]);
+    assert_eq!(
+        std::collections::HashSet::<_>::from_iter(&dedups).len(),
+        dedups.len() - 9
+    );
+}
+
+/// Consumers store these, so no release may change them.
+#[test]
+fn dedup_is_half_a_sha_256() {
+    let mut shop = Shop::with("STOCK.SET 5\nIMPORT ann ORDER a CONFIRMED");
+    relay(&shop);
+    // Of ["s","confirmed",["ann","a",null]].
+    assert_eq!(
+        shop.entries(&["dedup"])[3],
+        "9ad00d442d92c6aad592b80b530ad168"
+    );
+}
+
+#[test]
+fn types_choose_the_entries_but_never_hide_a_loss() {
+    let mut shop = Shop::with("STOCK.SET 9999");
+    let before = shop.client.dump("s");
+    let relay =
+        |shop: &Shop, types| shop.run(&["relay", "s", "stream", "--once", "--types", types]);
+    shop.client
+        .all_ok((0..600).map(|n| format!("SECKILL.BUY s u{n}")));
+    shop.send("CONFIRM USER u1\nREFUND USER u1\nCANCEL USER u2");
+    relay(&shop, "paid").fails("confirmed");
+    relay(&shop, "confirmed,refunded")
+        .exits(0)
+        .prints("Relayed 2 events");
+    shop.client.restore("s", &before).unwrap();
+    relay(&shop, "confirmed").exits(0);
+    assert_eq!(
+        entries(&mut shop),
+        ["603 confirmed", "604 refunded", "2 diverged"]
+    );
+}
+
+#[test]
+fn maxlen_keeps_the_newest_entries() {
+    let mut shop = Shop::with("STOCK.SET 9999");
+    shop.sell(0..400);
+    shop.run(&["relay", "s", "stream", "--once", "--maxlen", "2"])
+        .exits(0);
+    assert_eq!(entries(&mut shop), ["601 confirmed", "602 placed"]);
+}
+
+#[test]
+fn near_maxmemory_it_waits_and_the_selling_goes_on() {
+    let mut shop = Shop::with("STOCK.SET 99999");
+    shop.sell(0..10_000);
+    let used: u64 = shop.client.info("memory", "used_memory").parse().unwrap();
+    shop.client
+        .ok(&format!("CONFIG SET maxmemory {}", used + 3_000_000));
+    let mut relay = follow(&shop);
+    relay.until_it_says("waiting for memory");
+    shop.sell(10_000..10_100);
+    assert!((1..15_000).contains(&shop.client.ok("XLEN stream").as_i64().unwrap()));
+    drop(relay);
+    shop.run(&["relay", "s", "stream", "--once", "--maxlen", "10"])
+        .exits(0);
+    assert_eq!(entries(&mut shop).pop().unwrap(), "15152 placed");
+}
+
+#[test]
+fn a_login_that_may_not_ask_for_memory_or_announce_is_told_and_goes_on() {
+    let mut shop = Shop::with("STOCK.SET 5");
+    shop.client
+        .ok("ACL SETUSER tool on >secret ~s ~stream* +@all -@admin -@dangerous");
+    let url = format!("redis://tool:secret@127.0.0.1:{}", shop.server.port());
+    crate::kit::run(&url, &["relay", "s", "stream", "--once"])
+        .exits(0)
+        .prints("Relayed 2 events")
+        .tells("cannot keep clear of maxmemory")
+        .tells("cannot see this relay");
 }

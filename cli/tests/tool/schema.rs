@@ -1,35 +1,78 @@
-//! The tables are a promise. `fixtures/schema-1` holds them as version 1 makes them, with a sale
-//! that has lost its last five events. Every later version must open it, so it never changes.
+//! The tables are a promise. `fixtures/schema-N` holds them as version N makes them, with a sale
+//! that has lost its last events. Every later version must open each, so they never change.
 
-use testkit::{SQL_PASSWORD, SQL_USER};
+use testkit::{MariaDb, SQL_PASSWORD, SQL_USER};
 
 use crate::kit::{Database, Engine, Shop};
 
 on_each_database!(
     tables_of_version_1_are_carried_on,
+    a_migration_is_finished_from_wherever_a_kill_leaves_it,
+    tables_of_version_2_are_carried_on,
     new_tables_are_those_of_the_newest_fixture,
     tables_of_a_later_version_are_left_alone,
     a_column_that_the_shop_adds_is_kept,
 );
 
-fn version_1(engine: Engine) -> Database {
+fn fixture(version: u32, name: &str) -> Vec<u8> {
+    let path = format!("cli/tests/fixtures/schema-{version}/{name}");
+    std::fs::read(testkit::repository().join(path)).unwrap()
+}
+
+/// The tables with their rows, and the sale that they are of.
+fn release(version: u32, engine: Engine) -> (Database, Shop) {
     let tables = match engine {
-        Engine::Sqlite => include_str!("../fixtures/schema-1/sqlite.sql"),
-        Engine::MariaDb => include_str!("../fixtures/schema-1/mariadb.sql"),
-        Engine::Postgres => include_str!("../fixtures/schema-1/postgres.sql"),
+        Engine::Sqlite => "sqlite.sql",
+        Engine::MariaDb => "mariadb.sql",
+        Engine::Postgres => "postgres.sql",
     };
-    let database = Database::new(engine);
-    let script = [tables, include_str!("../fixtures/schema-1/rows.sql")].concat();
+    let (database, mut shop) = (Database::new(engine), Shop::with(""));
+    let script = [fixture(version, tables), fixture(version, "rows.sql")].concat();
+    let mut script = String::from_utf8(script).unwrap();
+    if MariaDb::is_mysql() {
+        script = script.replace("utf8mb4_nopad_bin", "utf8mb4_0900_bin");
+    }
     for statement in script.split_terminator(";\n") {
         database.query(statement);
     }
-    database
+    shop.client
+        .restore("s", &fixture(version, "sale.dump"))
+        .unwrap();
+    (database, shop)
+}
+
+/// Every column and index.
+fn describe(database: &Database, engine: Engine) -> Vec<String> {
+    let questions = match engine {
+        Engine::Sqlite => [
+            "SELECT t.name, c.* FROM sqlite_master t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' ORDER BY 1, 2",
+            "SELECT sql FROM sqlite_master WHERE type = 'index' ORDER BY name",
+        ],
+        Engine::MariaDb => [
+            "SELECT table_name, column_name, column_type, is_nullable, column_default, collation_name, generation_expression \
+             FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY 1, 2",
+            "SELECT table_name, index_name, seq_in_index, column_name \
+             FROM information_schema.statistics WHERE table_schema = DATABASE() ORDER BY 1, 2, 3",
+        ],
+        Engine::Postgres => [
+            "SELECT table_name, column_name, data_type, is_nullable, column_default, collation_name, generation_expression \
+             FROM information_schema.columns WHERE table_schema = 'public' ORDER BY 1, 2",
+            "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1",
+        ],
+    };
+    let questions = questions
+        .iter()
+        .chain(&["SELECT MAX(version) FROM seckill_schema"]);
+    questions.flat_map(|sql| database.query(sql)).collect()
 }
 
 fn tables_of_version_1_are_carried_on(engine: Engine) {
-    let (database, mut shop) = (version_1(engine), Shop::with(""));
-    let sale = include_bytes!("../fixtures/schema-1/sale.dump");
-    shop.client.restore("s", sale).unwrap();
+    let (database, mut shop) = release(1, engine);
+    shop.audit(&database)
+        .exits(1)
+        .prints("order \"d\" of user \"dan\"");
+    assert_eq!(database.query("SELECT version FROM seckill_schema"), ["1"]);
+    database.query("CREATE VIEW paid AS SELECT order_id FROM seckill_orders WHERE forgotten = 0 AND state = 'confirmed'");
     shop.send("REFUND ORDER a\nBUY eve ORDER e ITEM tea 1");
     shop.sync(&database)
         .prints("Synced 2 events")
@@ -50,35 +93,85 @@ fn tables_of_version_1_are_carried_on(engine: Engine) {
     );
     assert_eq!(shop.ask("STOCK.GET ITEM tea"), "11");
     shop.assert_agrees_with(&database);
+    assert_eq!(database.query("SELECT * FROM paid"), ["d"]);
+}
+
+/// The tool is killed while a reader holds it up: on MySQL, with half its changes committed.
+fn a_migration_is_finished_from_wherever_a_kill_leaves_it(engine: Engine) {
+    let (database, shop) = release(1, engine);
+    let rows = database.orders();
+    let obstacle = Database::at(&database.url);
+    if engine == Engine::Sqlite {
+        obstacle.query("PRAGMA journal_mode = WAL");
+    }
+    obstacle.query(if engine == Engine::Sqlite {
+        "BEGIN IMMEDIATE"
+    } else {
+        "BEGIN"
+    });
+    obstacle.orders();
+    let mut sync = shop.follow(&database);
+    sync.until_it_says("migrating");
+    sync.until("it is stuck", || match engine {
+        Engine::Sqlite => true,
+        Engine::MariaDb => database.try_query("SELECT buyers FROM seckill_sales").is_ok(),
+        Engine::Postgres => !database
+            .query("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")
+            .is_empty(),
+    });
+    drop(sync);
+    obstacle.query("ROLLBACK");
+    assert_eq!(database.query("SELECT version FROM seckill_schema"), ["1"]);
+
+    let rivals = [(); 3].map(|()| shop.start(&["sync", "s", "--to", &database.url, "--once"]));
+    for rival in rivals {
+        rival.finish().exits(0);
+    }
+    let complete = describe(&release(2, engine).0, engine);
+    assert_eq!(
+        (describe(&database, engine), database.orders()),
+        (complete.clone(), rows)
+    );
+    // As after a kill just before the last step, and just before the one before it.
+    for undo in ["", "ALTER TABLE seckill_orders DROP COLUMN changed_seq"] {
+        database.query("DELETE FROM seckill_schema WHERE version = 2");
+        undo.lines().for_each(|sql| drop(database.query(sql)));
+        shop.sync(&database).tells("migrating");
+        assert_eq!(describe(&database, engine), complete);
+    }
+}
+
+fn tables_of_version_2_are_carried_on(engine: Engine) {
+    let (database, mut shop) = release(2, engine);
+    shop.send("REFUND ORDER a ITEM tea 1 ID r3");
+    shop.sync(&database)
+        .prints("Synced 1 event")
+        .never_shows("DIVERGED");
+    assert_eq!(database.forgotten(), ["bob", "dan"]);
+    shop.restore(&database).exits(0);
+    assert_eq!(
+        database.query(
+            "SELECT order_id, state, qty, revision, forgotten FROM seckill_orders ORDER BY row_no"
+        ),
+        [
+            "old|cancelled|1|1|0",
+            "a|confirmed|2|4|0",
+            "b|confirmed|1|2|0",
+            "c|waiting|9|1|0",
+            "d|confirmed|1|1|0"
+        ]
+    );
+    shop.audit(&database).exits(0);
 }
 
 /// Whoever changes the tables must raise the version, migrate, and add a fixture.
 fn new_tables_are_those_of_the_newest_fixture(engine: Engine) {
-    let describe = |database: &Database| {
-        let questions: &[_] = match engine {
-            Engine::Sqlite => &["SELECT sql FROM sqlite_master ORDER BY name"],
-            Engine::MariaDb => &[
-                "SELECT table_name, column_name, column_type, is_nullable, collation_name, generation_expression \
-                 FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY 1, 2",
-                "SELECT table_name, index_name, seq_in_index, column_name \
-                 FROM information_schema.statistics WHERE table_schema = DATABASE() ORDER BY 1, 2, 3",
-            ],
-            Engine::Postgres => &[
-                "SELECT table_name, column_name, data_type, is_nullable, collation_name, generation_expression \
-                 FROM information_schema.columns WHERE table_schema = 'public' ORDER BY 1, 2",
-                "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1",
-            ],
-        };
-        let questions = questions
-            .iter()
-            .chain(&["SELECT version FROM seckill_schema"]);
-        questions
-            .flat_map(|sql| database.query(sql))
-            .collect::<Vec<_>>()
-    };
     let database = Database::new(engine);
     Shop::with("CREATE").sync(&database);
-    assert_eq!(describe(&database), describe(&version_1(engine)));
+    assert_eq!(
+        describe(&database, engine),
+        describe(&release(2, engine).0, engine)
+    );
 }
 
 fn tables_of_a_later_version_are_left_alone(engine: Engine) {
@@ -131,4 +224,18 @@ fn once_the_tables_exist_a_login_needs_only_select_insert_and_update() {
         shop.run(&["restore", "s", "--from", &url]).exits(0);
         shop.assert_agrees_with(&database);
     }
+}
+
+#[test]
+fn a_login_that_may_not_migrate_is_told_so() {
+    let (database, shop) = release(1, Engine::Postgres);
+    database.query("CREATE USER writer PASSWORD 'secret'");
+    database.query("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO writer");
+    let url = database
+        .url
+        .replace(&format!("{SQL_USER}:{SQL_PASSWORD}"), "writer:secret");
+    let sync = || shop.run(&["sync", "s", "--to", &url, "--once"]);
+    sync().fails("a login that may alter them");
+    shop.sync(&database);
+    sync().exits(0);
 }

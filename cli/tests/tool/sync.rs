@@ -223,20 +223,12 @@ fn postgres_does_not_scan_a_sale_that_is_newer_than_its_statistics() {
     database.query("ANALYZE seckill_orders");
     shop.sync(&database);
     shop.client
-        .pipeline((0..ORDERS).map(|n| format!("SECKILL.CONFIRM s ORDER o{n}")));
+        .all_ok((0..ORDERS).map(|n| format!("SECKILL.CONFIRM s ORDER o{n}")));
     shop.sync(&database);
     shop.client.ok("DEL s");
     shop.restore(&database).exits(0);
 
-    let sessions = "SELECT 1 FROM pg_stat_activity \
-                    WHERE datname = current_database() AND application_name = 'seckill'";
-    testkit::wait_until("its sessions have reported", || {
-        database.query(sessions).is_empty()
-    });
-    let read = database.query(
-        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'seckill_orders'",
-    );
-    let read: usize = read[0].parse().unwrap();
+    let read = database.orders_read();
     assert!(
         (ORDERS..30 * ORDERS).contains(&read),
         "{read} rows were read"

@@ -138,6 +138,19 @@ impl Database {
         self.query("SELECT user_id FROM seckill_orders WHERE forgotten = 1 ORDER BY row_no")
     }
 
+    /// The rows that PostgreSQL has read from `seckill_orders`, once the tool has left.
+    pub fn orders_read(&self) -> usize {
+        let sessions = "SELECT 1 FROM pg_stat_activity \
+                        WHERE datname = current_database() AND application_name = 'seckill'";
+        testkit::wait_until("its sessions have reported", || {
+            self.query(sessions).is_empty()
+        });
+        let read = self.query(
+            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'seckill_orders'",
+        );
+        read[0].parse().unwrap()
+    }
+
     /// The last event copied; 0 before there are tables.
     pub fn seq(&self) -> i64 {
         let rows = self

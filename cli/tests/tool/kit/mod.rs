@@ -3,6 +3,7 @@
 mod certificates;
 mod database;
 mod process;
+mod proxy;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -11,7 +12,8 @@ use testkit::{Client, Server, wait_until};
 
 pub use certificates::Certificates;
 pub use database::{Database, Engine};
-pub use process::{Ran, Running, run, seckill};
+pub use process::{Ran, Running, run, seckill, signal};
+pub use proxy::Proxy;
 
 /// A server whose sale has the key `s`.
 pub struct Shop {
@@ -25,6 +27,26 @@ impl Shop {
     pub fn with(lines: &str) -> Self {
         let mut shop = Self::on(Server::start());
         shop.send(lines);
+        shop
+    }
+
+    /// Ann has ordered. Redis has then missed one change, and refused the next.
+    pub fn damaged() -> Self {
+        let mut shop = Self::on(Server::with(&["appendfsync always"]));
+        let path = shop
+            .server
+            .dir()
+            .join("appendonlydir/appendonly.aof.1.incr.aof");
+        let [kept, missed] = ["STOCK.SET 5\nBUY ann", "BUY bob"].map(|lines| {
+            shop.send(lines);
+            std::fs::read(&path).unwrap().len()
+        });
+        shop.send("BUY cat");
+        shop.server.kill();
+        let mut file = std::fs::read(&path).unwrap();
+        file.drain(kept..missed);
+        std::fs::write(&path, file).unwrap();
+        shop.crash();
         shop
     }
 
@@ -43,7 +65,7 @@ impl Shop {
 
     #[track_caller]
     pub fn ask(&mut self, line: &str) -> Value {
-        self.client.ok(&command(line))
+        self.client.reply(&command(line))
     }
 
     /// Places an order for any text.
@@ -133,6 +155,21 @@ impl Shop {
         run(&self.server.url(), arguments)
     }
 
+    pub fn start(&self, arguments: &[&str]) -> Running {
+        Running::start(seckill(&self.server.url()).args(arguments))
+    }
+
+    /// These fields of each entry of the key `stream`, with spaces between them.
+    pub fn entries(&mut self, fields: &[&str]) -> Vec<String> {
+        let describe = |entry: &Value| {
+            let pairs = entry[1].as_array().unwrap().chunks(2);
+            let wanted = pairs.filter(|pair| fields.iter().any(|&field| pair[0] == field));
+            Vec::from_iter(wanted.map(|pair| pair[1].as_str().unwrap())).join(" ")
+        };
+        let entries = self.client.ok("XRANGE stream - +");
+        entries.as_array().unwrap().iter().map(describe).collect()
+    }
+
     /// Runs `load` or `import` on a file with this content.
     pub fn feed(&self, subcommand: &str, content: impl AsRef<[u8]>, options: &[&str]) -> Ran {
         let path = self.server.dir().join("file.csv");
@@ -147,7 +184,7 @@ impl Shop {
     }
 
     pub fn follow(&self, database: &Database) -> Running {
-        Running::start(seckill(&self.server.url()).args(["sync", "s", "--to", &database.url]))
+        self.start(&["sync", "s", "--to", &database.url])
     }
 
     pub fn audit(&self, database: &Database) -> Ran {

@@ -16,6 +16,14 @@ pub fn run(url: &str, arguments: &[&str]) -> Ran {
     Running::start(seckill(url).args(arguments)).finish()
 }
 
+/// For a process that the test has started.
+pub fn signal(pid: u32, name: &str) {
+    let kill = Command::new("sh")
+        .args(["-c", &format!("kill -s {name} {pid}")])
+        .status();
+    assert!(kill.unwrap().success());
+}
+
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -77,6 +85,10 @@ impl Running {
             child: child.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")),
             output,
         }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn so_far(&mut self) -> Ran {
