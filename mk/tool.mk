@@ -16,10 +16,11 @@ lint-tool: ## check the tool's Lua
 	@scripts/need lua-check
 	luacheck --quiet --std lua51 --read-globals redis cjson KEYS ARGV -- cli/src/lua
 
-bench-tool: $(TOOL_MODULE) tool-databases ## measure sync's rate, and the tool's memory at ten million orders
+bench-tool: $(TOOL_MODULE) tool-databases ## measure the tool's speed and memory, and write the results into the manual
 	@scripts/need time >&2
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
-	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill >target/figures.md
+	@scripts/figures <target/figures.md
 
 bench-tool-smoke: $(TOOL_MODULE) tool-databases
 	@scripts/need time >&2

@@ -1,18 +1,22 @@
-//! The `seckill` tool: how fast `sync` writes, and whether memory grows with the sale.
+//! The `seckill` tool: how fast `sync` writes, whether memory grows with the sale, and what many
+//! sales cost.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
-use testkit::{MariaDb, Postgres, Server};
+use figures::{block, grouped, rounded, row, table};
+use testkit::{MariaDb, Postgres, Server, wait_until};
 
 use crate::Size;
 use crate::meter::{OK, PIPELINE, measure, order_id, plain_server, user};
 
 pub fn report(binary: &Path, size: &Size) {
-    sync_rate(binary, size.of(500_000));
-    let few = size.of(100_000);
-    memory(binary, [few, few * size.of(100).max(2)]);
+    block("tool-sync", || sync_rate(binary, size.of(200_000)));
+    block("tool-memory", || {
+        memory(binary, [size.of(100_000), size.of(1_000_000)])
+    });
+    block("tool-many", || many_sales(binary, size));
 }
 
 /// A sale `s` of named, held orders. Its users come in no order, which is what costs an index most.
@@ -53,12 +57,17 @@ fn run(binary: &Path, server: &Server, arguments: &[&str]) -> (f64, f64) {
 }
 
 fn sync_rate(binary: &Path, orders: usize) {
-    println!(
-        "\n### `sync`\n\n{orders} orders, and then the payment of each. Every commit is flushed to disk.\n\n\
-         | Database | Orders a second | Payments a second | All events a second | Peak memory, MiB |\n\
-         |---|--:|--:|--:|--:|"
+    table(
+        1,
+        &[
+            "`sync` to",
+            "Orders a second",
+            "Payments a second",
+            "All events a second",
+            "Peak memory, MiB",
+        ],
     );
-    let row = |name: &str, url: Option<String>| {
+    let measure_on = |name: &str, url: Option<String>| {
         let server = sale(orders);
         let url = url.unwrap_or_else(|| sqlite(&server));
         let sync = || run(binary, &server, &["sync", "s", "--once", "--to", &url]);
@@ -75,21 +84,26 @@ fn sync_rate(binary: &Path, orders: usize) {
         run(binary, &server, &["audit", "s", "--against", &url]);
         let [placed, paid] = [placing, paying].map(|(seconds, _)| orders as f64 / seconds);
         let all = 2.0 * orders as f64 / (placing.0 + paying.0);
-        println!(
-            "| {name} | {placed:.0} | {paid:.0} | {all:.0} | {:.0} |",
-            placing.1.max(paying.1)
+        row(
+            name,
+            [placed, paid, all, placing.1.max(paying.1)].map(whole),
         );
     };
-    row("SQLite", None);
+    measure_on("SQLite", None);
     // Each server lives to the end of its statement.
-    row("MariaDB", Some(MariaDb::start().url()));
-    row("PostgreSQL", Some(Postgres::start().url()));
+    measure_on("MariaDB", Some(MariaDb::start().url()));
+    measure_on("PostgreSQL", Some(Postgres::start().url()));
 }
 
 fn memory(binary: &Path, sizes: [usize; 2]) {
-    println!(
-        "\n### The tool's peak memory\n\nIn MiB, with the orders a second in brackets.\n\n\
-         | Orders | `sync` to SQLite | `relay` | `export` |\n|--:|--:|--:|--:|"
+    table(
+        1,
+        &[
+            "Peak MiB (orders a second)",
+            "`sync` to SQLite",
+            "`relay`",
+            "`export`",
+        ],
     );
     for orders in sizes {
         let server = sale(orders);
@@ -101,9 +115,109 @@ fn memory(binary: &Path, sizes: [usize; 2]) {
         ];
         let cells = commands.map(|arguments| {
             let (seconds, mib) = run(binary, &server, arguments);
-            format!("{mib:.0} ({:.0})", orders as f64 / seconds)
+            format!("{mib:.0} ({})", whole(orders as f64 / seconds))
         });
         assert_eq!(server.client().ok("XLEN stream"), orders + 2);
-        println!("| {orders} | {} |", cells.join(" | "));
+        row(&format!("{} orders", grouped(orders as u64)), cells);
+    }
+}
+
+fn whole(value: f64) -> String {
+    grouped(value.round() as u64)
+}
+
+struct Follower(Child);
+
+impl Follower {
+    fn peak_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()));
+        let status = status.expect("it is running, on Linux");
+        let kib = status
+            .split_whitespace()
+            .skip_while(|&word| word != "VmHWM:")
+            .nth(1);
+        kib.and_then(|kib| kib.parse::<f64>().ok()).expect("a size") / 1024.0
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        // Either fails only when the process has ended already.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn many_sales(binary: &Path, size: &Size) {
+    table(
+        1,
+        &[
+            "Sales",
+            "Idle commands a second",
+            "An order in every sale, s",
+            "An order beside a backlog, s",
+            "A new sale, s",
+            "Peak memory, MiB",
+        ],
+    );
+    for sales in [size.of(200), size.of(2000)] {
+        let (server, database) = (plain_server(), Postgres::start());
+        let in_each = |command: &str, rest: &str| {
+            measure(&server, 0..sales, PIPELINE, OK, |n| {
+                format!("SECKILL.{command} sale:{n} {rest}")
+            });
+        };
+        let seconds_until = |condition: &str, count: usize| {
+            let (started, sql) = (
+                Instant::now(),
+                format!("SELECT count(*) FROM seckill_sales WHERE {condition}"),
+            );
+            wait_until(condition, || {
+                database.query("shop", &sql) == Ok(vec![vec![count.to_string()]])
+            });
+            rounded(started.elapsed().as_secs_f64())
+        };
+        in_each("STOCK.SET", "1000000");
+        let mut sync = Command::new(binary);
+        sync.args([
+            "--url",
+            &server.url(),
+            "sync",
+            "sale:*",
+            "--match",
+            "--to",
+            &database.url(),
+        ]);
+        let sync = Follower(sync.spawn().expect("the tool runs"));
+        seconds_until("seq = 2", sales);
+
+        let mut client = server.client();
+        let mut commands = || {
+            client
+                .info("stats", "total_commands_processed")
+                .parse::<f64>()
+                .expect("a count")
+        };
+        let (before, idle) = (commands(), Duration::from_millis(size.of(10_000) as u64));
+        std::thread::sleep(idle);
+        let idle_rate = (commands() - before) / idle.as_secs_f64();
+
+        in_each("BUY", "ann");
+        let everywhere = seconds_until("seq = 3", sales);
+        client.ok("SECKILL.STOCK.SET sale:new 1000000");
+        let new_sale = seconds_until("seq >= 2", sales + 1);
+        measure(&server, 0..size.of(200_000), PIPELINE, OK, |n| {
+            format!("SECKILL.BUY sale:new {}", user(n))
+        });
+        client.ok("SECKILL.BUY sale:0 bob");
+        let beside = seconds_until("sale = 'sale:0' AND seq = 4", 1);
+        let cells = [
+            whole(idle_rate),
+            everywhere,
+            beside,
+            new_sale,
+            whole(sync.peak_mib()),
+        ];
+        row(&grouped(sales as u64), cells);
     }
 }
