@@ -6,7 +6,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::driver::{Access, Cell, Dialect, Driver, Lookup, Record, Table};
-use crate::retry::{Passing, fault};
+use crate::retry::{Passing, fault, is_stopping};
 
 pub struct Sqlite {
     connection: Connection,
@@ -64,7 +64,8 @@ impl Drop for Sqlite {
     fn drop(&mut self) {
         if self.access != Access::Read && self.connection.is_autocommit() {
             // What fails here loses nothing: the log stays beside the file.
-            let _ = self.connection.busy_timeout(Duration::from_secs(1));
+            let wait = Duration::from_secs(is_stopping().into());
+            let _ = self.connection.busy_timeout(wait);
             let _ = self.query("PRAGMA wal_checkpoint(FULL)", &[]);
         }
     }

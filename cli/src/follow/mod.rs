@@ -84,13 +84,14 @@ fn one<J: Job>(job: &J, sale: &mut Sale, once: bool) -> Result<Summary> {
         let mut step = Step::CaughtUp;
         if !reader.is_idle(sale)? {
             let info = sale.try_info()?;
-            if !std::mem::replace(&mut was_missing, info.is_none()) && was_missing {
+            step = reader.step(&mut desk, sale, info.as_ref())?;
+            let is_missing = info.is_none() && matches!(step, Step::CaughtUp);
+            if !std::mem::replace(&mut was_missing, is_missing) && is_missing {
                 tell(&format!(
                     "seckill: WARNING: Redis has no sale {:?} any more. `seckill restore` rebuilds it.",
                     sale.key
                 ));
             }
-            step = reader.step(&mut desk, sale, info.as_ref())?;
             bar.set_length(info.map_or(0, |info| info.events.unsigned_abs()));
             bar.set_position(reader.position().seq.unsigned_abs());
         }

@@ -169,7 +169,14 @@ fn sync_waits_for_a_mysql_that_is_offline() {
     shop.sync(&database);
     database.query("CREATE USER clerk IDENTIFIED BY 'secret'");
     database.query("GRANT SELECT, INSERT, UPDATE ON * TO clerk");
-    let url = format!("mysql://clerk:secret@127.0.0.1:{}/shop", server.port());
+    let mut url = format!("mysql://clerk:secret@127.0.0.1:{}/shop", server.port());
+    if MariaDb::is_mysql() {
+        // The certificate that it has made for itself names no host.
+        url += &format!(
+            "?sslmode=verify-ca-only&sslrootcert={}/data/ca.pem",
+            server.dir().display()
+        );
+    }
     let mut sync = shop.start(&["sync", "s", "--to", &url]);
     shop.send("BUY ann");
     sync.until("it has begun", || database.seq() == 3);
