@@ -54,6 +54,16 @@ impl Sandbox {
         std::mem::take(&mut self.replicated)
     }
 
+    /// When the timer would next call `SWEEP` for a sale.
+    pub fn due(&self, key: &str) -> Option<u64> {
+        let due = self.sales.get(key.as_bytes())?.due(self.now());
+        due.expiry
+            .into_iter()
+            .chain(due.queue)
+            .min()
+            .map(|time| time.0)
+    }
+
     pub fn save(&self, key: &str) -> Option<Vec<Vec<u8>>> {
         let mut chunks = Vec::new();
         self.sales

@@ -21,6 +21,11 @@ impl Error {
         Self::new(format_args!("{name} takes {takes}, got {}", Quoted(got)))
     }
 
+    #[cold]
+    pub(super) fn together(a: impl Display, b: &str) -> Self {
+        Self::new(format_args!("{a} cannot be given together with {b}"))
+    }
+
     pub fn wrong_type() -> Self {
         Self("WRONGTYPE Operation against a key holding the wrong kind of value".into())
     }

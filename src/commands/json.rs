@@ -1,9 +1,9 @@
 use arrayvec::ArrayVec;
 
-use super::Sink;
+use super::host::Sink;
 
-/// The deepest reply: a page, its events, an event, its order, its items, a line.
-const DEPTH_MAX: usize = 6;
+/// The deepest reply: a page, its events, an event, its order, its refunds, a refund, its items, a line.
+const DEPTH_MAX: usize = 8;
 
 struct Open {
     is_map: bool,

@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Access, Arg, COMMANDS, Command, Kind};
+use super::call::{Access, Command};
+use super::syntax::{Arg, Kind};
+use super::table::COMMANDS;
 
 pub fn manifest() -> Value {
     let public = COMMANDS
@@ -47,7 +49,7 @@ fn argument(arg: &Arg) -> Value {
         ("token", arg.token.map(Value::from)),
         ("optional", arg.optional.then_some(true.into())),
         ("multiple", arg.multiple.then_some(true.into())),
-        ("multiple_token", arg.multiple.then_some(true.into())),
+        ("multiple_token", arg.multiple_token.then_some(true.into())),
         (
             "arguments",
             (!parts.is_empty()).then(|| parts.iter().map(argument).collect()),

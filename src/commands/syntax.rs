@@ -1,31 +1,5 @@
 //! The shapes that arguments take. The parser, `COMMAND DOCS` and `commands.json` all read these.
 
-/// What an option means. `Item` and `Line` are both spelled `ITEM`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Word {
-    Order,
-    User,
-    Qty,
-    Line,
-    Data,
-    Until,
-    Confirmed,
-    Late,
-    Format,
-    Item,
-    Id,
-    Nx,
-    IfVersion,
-    Limit,
-    Start,
-    End,
-    Paused,
-    Hold,
-    Rebuy,
-    Offset,
-    Count,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Key,
@@ -43,9 +17,11 @@ pub struct Arg {
     pub kind: Kind,
     pub token: Option<&'static str>,
     pub optional: bool,
-    /// Whether it may come again, token and all.
+    /// Whether it may come again. Without its token, it takes all the arguments that are left.
     pub multiple: bool,
-    pub(super) word: Option<Word>,
+    pub multiple_token: bool,
+    /// Whether it is known by its token, and not by its place.
+    pub(super) is_option: bool,
 }
 
 impl Kind {
@@ -64,80 +40,71 @@ pub const fn positional(name: &'static str, kind: Kind) -> Arg {
         token: None,
         optional: false,
         multiple: false,
-        word: None,
+        multiple_token: false,
+        is_option: false,
     }
 }
 
-const fn literal(name: &'static str, token: &'static str) -> Arg {
+pub const fn literal(name: &'static str, token: &'static str) -> Arg {
     Arg {
         token: Some(token),
         ..positional(name, Kind::Flag)
     }
 }
 
-const fn option(word: Word, token: &'static str, name: &'static str, kind: Kind) -> Arg {
+pub const fn option(token: &'static str, name: &'static str, kind: Kind) -> Arg {
     Arg {
         token: Some(token),
-        word: Some(word),
+        is_option: true,
         ..positional(name, kind).optional()
     }
 }
 
 impl Arg {
-    const fn optional(self) -> Self {
+    pub(super) const fn optional(self) -> Self {
         Self {
             optional: true,
             ..self
         }
     }
 
-    const fn required(self) -> Self {
+    pub(super) const fn required(self) -> Self {
         Self {
             optional: false,
             ..self
         }
     }
+
+    pub(super) const fn repeated(self) -> Self {
+        Self {
+            multiple: true,
+            multiple_token: true,
+            ..self
+        }
+    }
+
+    pub(super) const fn to_the_end(self) -> Self {
+        Self {
+            multiple: true,
+            ..self
+        }
+    }
 }
 
-const YES_OR_NO: Kind = Kind::OneOf(&[literal("yes", "YES"), literal("no", "NO")]);
-
+// What several commands take.
+pub const YES_OR_NO: Kind = Kind::OneOf(&[literal("yes", "YES"), literal("no", "NO")]);
 pub const KEY: Arg = positional("key", Kind::Key);
-pub const ORDER: Arg = option(Word::Order, "ORDER", "id", Kind::Text);
-pub const USER: Arg = option(Word::User, "USER", "user", Kind::Text);
-pub const DATA: Arg = option(Word::Data, "DATA", "text", Kind::Text);
-pub const LATE: Arg = option(Word::Late, "LATE", "late", Kind::Flag);
-pub const ITEM: Arg = option(Word::Item, "ITEM", "item", Kind::Text);
-pub const ID: Arg = option(Word::Id, "ID", "id", Kind::Text);
-pub const IFVERSION: Arg = option(Word::IfVersion, "IFVERSION", "version", Kind::Integer);
-pub const LIMIT: Arg = option(Word::Limit, "LIMIT", "limit", Kind::Text);
-pub const START: Arg = option(Word::Start, "START", "start-time", Kind::Text);
-pub const END: Arg = option(Word::End, "END", "end-time", Kind::Text);
-pub const PAUSED: Arg = option(Word::Paused, "PAUSED", "paused", YES_OR_NO);
-pub const HOLD: Arg = option(Word::Hold, "HOLD", "duration", Kind::Text);
-pub const REBUY: Arg = option(Word::Rebuy, "REBUY", "rebuy", YES_OR_NO);
-pub const OFFSET: Arg = option(Word::Offset, "OFFSET", "offset", Kind::Integer);
-pub const COUNT: Arg = option(Word::Count, "COUNT", "count", Kind::Integer);
+pub const ORDER: Arg = option("ORDER", "id", Kind::Text);
+pub const USER: Arg = option("USER", "user", Kind::Text);
+pub const DATA: Arg = option("DATA", "text", Kind::Text);
+pub const ITEM: Arg = option("ITEM", "item", Kind::Text);
+pub const ID: Arg = option("ID", "id", Kind::Text);
+pub const UNTIL: Arg = option("UNTIL", "time", Kind::Text);
+pub const IFVERSION: Arg = option("IFVERSION", "version", Kind::Integer);
+pub const OFFSET: Arg = option("OFFSET", "offset", Kind::Integer);
+pub const COUNT: Arg = option("COUNT", "count", Kind::Integer);
 pub const FORMAT: Arg = option(
-    Word::Format,
     "FORMAT",
     "format",
     Kind::OneOf(&[literal("map", "MAP"), literal("json", "JSON")]),
 );
-
-const QTY: Arg = option(Word::Qty, "QTY", "quantity", Kind::Integer).required();
-const LINE_PARTS: Kind = Kind::Block(&[
-    positional("item", Kind::Text),
-    positional("quantity", Kind::Integer),
-]);
-const LINE: Arg = Arg {
-    multiple: true,
-    ..option(Word::Line, "ITEM", "line", LINE_PARTS).required()
-};
-pub const BASKET: Arg = positional("basket", Kind::OneOf(&[QTY, LINE])).optional();
-
-const NX: Arg = option(Word::Nx, "NX", "nx", Kind::Flag).required();
-pub const GUARD: Arg = positional("condition", Kind::OneOf(&[NX, IFVERSION.required()])).optional();
-
-const UNTIL: Arg = option(Word::Until, "UNTIL", "time", Kind::Text).required();
-const CONFIRMED: Arg = option(Word::Confirmed, "CONFIRMED", "confirmed", Kind::Flag).required();
-pub const TERMS: Arg = positional("terms", Kind::OneOf(&[UNTIL, CONFIRMED]));

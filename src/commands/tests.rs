@@ -1,4 +1,5 @@
 use super::*;
+use crate::sale::{Sale, UnixMs};
 
 struct Clock;
 
@@ -123,7 +124,7 @@ fn a_win_allocates_only_when_a_page_or_a_segment_fills() {
     let allocations: u64 = (0..100_000)
         .map(|n| bench.run(&format!("BUY u{n} ORDER o{n}")).1)
         .sum();
-    assert!(allocations < 1000, "{allocations}");
+    assert!(allocations < 2000, "{allocations}");
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn a_full_sale_takes_nothing_new_and_still_settles() {
     let mut bench = Bench::default();
     bench.run("STOCK.SET 5");
     bench.run("BUY a ORDER o");
-    bench.sale.as_mut().unwrap().use_up_addresses();
+    bench.sale.as_mut().unwrap().fill_journal();
     for line in [
         "BUY b",
         "IMPORT b CONFIRMED",

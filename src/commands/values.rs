@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Error, Quoted};
+use super::error::{Error, Quoted};
 use crate::sale::limits::{
     DATA_BYTES_MAX, HOLD_MS_MAX, NAME_BYTES_MAX, QUANTITY_MAX, TIME_MS_MAX, TIME_MS_MIN, UNITS_MAX,
 };
-use crate::sale::{Data, Name, TextFault, UnixMs};
+use crate::sale::{Data, Invited, Name, TextFault, UnixMs};
 
 /// No number, time or duration is longer, so longer input is refused unread.
 const SCALAR_BYTES_MAX: usize = 64;
@@ -19,6 +19,7 @@ const UNITS: [(&str, u64); 5] = [
     ("d", 86_400_000),
 ];
 
+#[inline]
 pub fn name<'a>(name: &str, raw: &'a [u8]) -> Result<Name<'a>, Error> {
     Name::new(raw).map_err(|fault| {
         let takes = format_args!("1 to {NAME_BYTES_MAX} bytes of UTF-8 without control characters");
@@ -88,20 +89,39 @@ pub fn delta(name: &str, raw: &[u8]) -> Result<i64, Error> {
         .ok_or_else(|| Error::bad(name, "a whole number other than 0", raw))
 }
 
-pub fn choice<T: Copy>(name: &str, raw: &[u8], [a, b]: [(&str, T); 2]) -> Result<T, Error> {
-    let chosen = [a, b]
-        .into_iter()
+/// A version, an offset or a time to wait.
+pub fn count(name: &str, raw: &[u8]) -> Result<u64, Error> {
+    number(name, raw, 0..=i64::MAX.cast_unsigned())
+}
+
+pub fn revision(name: &str, raw: &[u8]) -> Result<u64, Error> {
+    number(name, raw, 1..=i64::MAX.cast_unsigned())
+}
+
+pub fn units(name: &str, raw: &[u8]) -> Result<u64, Error> {
+    number(name, raw, 0..=UNITS_MAX)
+}
+
+pub fn choice<T: Copy, const N: usize>(
+    name: &str,
+    raw: &[u8],
+    choices: [(&str, T); N],
+) -> Result<T, Error> {
+    let chosen = choices
+        .iter()
         .find(|(word, _)| raw.eq_ignore_ascii_case(word.as_bytes()));
-    chosen
-        .map(|(_, value)| value)
-        .ok_or_else(|| Error::bad(name, format_args!("{} or {}", a.0, b.0), raw))
+    chosen.map(|&(_, value)| value).ok_or_else(|| {
+        let words = choices.map(|(word, _)| word);
+        let (others, last) = (words[..N - 1].join(", "), words[N - 1]);
+        Error::bad(name, format_args!("{others} or {last}"), raw)
+    })
 }
 
 pub fn yes_or_no(name: &str, raw: &[u8]) -> Result<bool, Error> {
     choice(name, raw, [("YES", true), ("NO", false)])
 }
 
-fn is_none(raw: &[u8]) -> bool {
+pub fn is_none(raw: &[u8]) -> bool {
     raw.eq_ignore_ascii_case(b"NONE")
 }
 
@@ -133,6 +153,29 @@ pub fn time(name: &str, raw: &[u8]) -> Result<Option<UnixMs>, Error> {
             name,
             "Unix milliseconds or RFC 3339 with an offset (2026-11-11T00:00:00+08:00), \
              from March 1973 to the year 9999, or NONE for no time",
+            raw,
+        )),
+    }
+}
+
+/// Refuses `NONE`, for an argument that cannot do without a value.
+pub fn given<T>(
+    parse: fn(&str, &[u8]) -> Result<Option<T>, Error>,
+) -> impl Fn(&str, &[u8]) -> Result<T, Error> {
+    move |name, raw| {
+        parse(name, raw)?.ok_or_else(|| Error::new(format_args!("{name} needs a value, got NONE")))
+    }
+}
+
+pub fn invited(name: &str, raw: &[u8]) -> Result<Invited, Error> {
+    match (yes_or_no(name, raw), time(name, raw)) {
+        (Ok(true), _) => Ok(Invited::Yes),
+        (Ok(false), _) => Ok(Invited::No),
+        (_, Ok(Some(until))) => Ok(Invited::Until(until)),
+        (_, Err(error)) if raw.first().is_some_and(u8::is_ascii_digit) => Err(error),
+        _ => Err(Error::bad(
+            name,
+            "YES, NO or the time when anyone may buy",
             raw,
         )),
     }

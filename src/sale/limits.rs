@@ -7,8 +7,26 @@ pub const QUANTITY_MAX: u64 = 1_000_000_000;
 pub const UNITS_MAX: u64 = 1_000_000_000_000_000;
 pub const LINES_MAX: usize = 100;
 pub const ITEMS_MAX: usize = 100_000;
-/// An order's number shares a 32-bit word with its state.
-pub const ORDERS_MAX: u32 = (1 << 28) - 1;
+pub const REFUNDS_MAX: usize = 100;
+/// Purchases in one `MBUY`, and users in one `ACCESS`.
+pub const BATCH_MAX: usize = 1000;
+/// Above the longest order that `ORDERS` can give.
+pub const ORDER_JSON_BYTES_MAX: usize = 8 << 20;
+
+pub const QUOTAS_MAX: usize = 1000;
+pub const QUOTA_ITEMS_MAX: usize = 1000;
+pub const ITEM_QUOTAS_MAX: usize = 16;
+/// Items that have orders waiting.
+pub const LISTS_MAX: usize = 1000;
+pub const PARTS_MAX: u64 = 256;
+
+/// Of what a sale keeps. Both leave room in the 32 bits that an index holds.
+pub const ORDERS_MAX: usize = (1 << 28) - 1;
+pub const EVENTS_MAX: u64 = 1 << 31;
+/// The highest number, revision or count that `ADOPT` takes.
+pub const ADOPTED_MAX: u64 = 100_000_000_000;
+/// What a stored counter may be, so that counting on never overflows.
+pub const COUNTER_MAX: u64 = 1 << 53;
 
 /// March 1973. Anything smaller is far more likely to be a time in seconds.
 pub const TIME_MS_MIN: u64 = 100_000_000_000;
@@ -19,12 +37,21 @@ pub const HOLD_MS_MAX: u64 = 365 * 24 * 60 * 60 * 1000;
 pub const PAGE_COUNT_DEFAULT: usize = 100;
 pub const PAGE_COUNT_MAX: usize = 1000;
 pub const PAGE_BYTES_MAX: usize = 256 * 1024;
+pub const SCAN_BYTES_MAX: usize = 128 * 1024;
+pub const CHUNK_BYTES: usize = 64 * 1024;
 
 /// Overdue holds that a write records before it decides: this many of its user's, this many others.
+/// It serves as many waiting orders.
 pub const WRITE_BATCH_MAX: usize = 32;
+/// The same for `SWEEP`, and for the holds of others in a whole `MBUY`.
 pub const SWEEP_BATCH_MAX: usize = 256;
+/// Work is counted in lines too: this many of them weigh as much as one order or event.
+pub const LINES_PER_STEP: usize = 4;
+pub const TRIM_STEPS_MAX: usize = 1024;
+pub const SCAN_STEPS_MAX: usize = 4096;
+pub const RANK_STEPS_MAX: usize = 2048;
 
-/// A user with more orders than this gets a ledger, so that no command walks them.
-pub const CHAIN_ORDERS_MAX: usize = 8;
+/// A user with more orders than this gets an account, so that no command walks them.
+pub const CHAIN_ORDERS_MAX: usize = 31;
 /// Epochs that a cursor names. Six keep it within 191 bytes, which any SQL index takes.
 pub const CURSOR_EPOCHS_MAX: usize = 6;

@@ -107,11 +107,8 @@ fn argument(arg: &Arg) -> raw::RedisModuleCommandArg {
     } else {
         0
     };
-    let multiple = if arg.multiple {
-        raw::REDISMODULE_CMD_ARG_MULTIPLE | raw::REDISMODULE_CMD_ARG_MULTIPLE_TOKEN
-    } else {
-        0
-    };
+    let multiple = (u32::from(arg.multiple) * raw::REDISMODULE_CMD_ARG_MULTIPLE)
+        | (u32::from(arg.multiple_token) * raw::REDISMODULE_CMD_ARG_MULTIPLE_TOKEN);
     raw::RedisModuleCommandArg {
         name: text(arg.name),
         type_: match arg.kind {

@@ -68,7 +68,7 @@ fn numbers() -> Vec<(String, u64)> {
     }
     for kind in EventKind::ALL {
         let name = match kind {
-            EventKind::Order(state) => format!("orders_{}", state.word()),
+            _ if kind.is_about_an_order() => format!("orders_{}", kind.word()),
             EventKind::Voided => "ids_voided".into(),
             _ => continue,
         };

@@ -1,10 +1,12 @@
-//! Extendible hashing from a name to 32 bits. The names stay in the log; the caller compares them.
+//! Extendible hashing from a name to 32 bits. The names stay with the caller, who compares them.
 //!
 //! The top bits of a hash pick a segment and the low bits a slot. A full segment splits in two by
-//! the stored hashes, without reading a record and without touching any other segment.
+//! the stored hashes, without reading a record and without touching any other segment. Halves that
+//! empty are joined again.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 
 use lazy_static::lazy_static;
 
@@ -32,6 +34,15 @@ impl Hash {
     }
 }
 
+/// The numbers in `range` whose low 32 bits an index holds, the highest first.
+#[inline]
+pub fn widen(low: u32, range: RangeInclusive<u64>) -> impl Iterator<Item = u64> {
+    let (first, last) = range.into_inner();
+    let highest = last.checked_sub((last as u32).wrapping_sub(low).into());
+    std::iter::successors(highest, |number| number.checked_sub(1 << u32::BITS))
+        .take_while(move |&number| number >= first)
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Slot {
     hash: Option<Hash>,
@@ -42,7 +53,8 @@ struct Slot {
 struct Segment {
     slots: Box<[Slot]>,
     len: u32,
-    /// How many top bits all its hashes share.
+    /// The top bits that all its hashes share, and how many they are.
+    prefix: u32,
     depth: u32,
 }
 
@@ -55,12 +67,17 @@ pub struct Index {
 }
 
 impl Index {
+    /// The first thing that `resolve` makes of a value with this hash.
     #[inline]
-    pub fn find(&self, hash: Hash, mut is_it: impl FnMut(u32) -> bool) -> Option<u32> {
-        let segment = self.segment(hash)?;
-        let slot = &segment.slots
-            [segment.probe(hash, |slot| slot.hash == Some(hash) && is_it(slot.value))];
-        slot.hash.map(|_| slot.value)
+    pub fn find<T>(&self, hash: Hash, mut resolve: impl FnMut(u32) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        self.segment(hash)?.probe(hash, |slot| {
+            slot.hash == Some(hash) && {
+                found = resolve(slot.value);
+                found.is_some()
+            }
+        });
+        found
     }
 
     /// Starts fetching a hash's slot, so that the cache miss overlaps other work.
@@ -72,11 +89,9 @@ impl Index {
     }
 
     /// Adds a name that is not there yet.
+    #[inline]
     pub fn insert(&mut self, hash: Hash, value: u32) {
-        if self.segments.is_empty() {
-            (self.directory, self.segments) = (vec![0], vec![Segment::new(SLOTS_MIN, 0)]);
-        }
-        while self.segment_mut(hash).is_full() {
+        while self.segment(hash).is_none_or(Segment::is_full) {
             self.grow(hash);
         }
         self.segment_mut(hash).put(hash, value);
@@ -84,9 +99,15 @@ impl Index {
 
     pub fn replace(&mut self, hash: Hash, old: u32, new: u32) {
         let segment = self.segment_mut(hash);
-        let at = segment.probe(hash, |slot| slot.hash == Some(hash) && slot.value == old);
-        debug_assert!(segment.slots[at].hash.is_some());
-        segment.slots[at].value = new;
+        segment.slots[segment.slot_of(hash, old)].value = new;
+    }
+
+    pub fn remove(&mut self, hash: Hash, value: u32) {
+        let segment = self.segment_mut(hash);
+        segment.vacate(segment.slot_of(hash, value));
+        if segment.is_sparse() {
+            self.shrink(hash);
+        }
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -105,53 +126,108 @@ impl Index {
         Some(&self.segments[*self.directory.get(hash.prefix(self.depth))? as usize])
     }
 
+    #[inline]
     fn segment_mut(&mut self, hash: Hash) -> &mut Segment {
         &mut self.segments[self.directory[hash.prefix(self.depth)] as usize]
     }
 
+    /// The part of the directory for the hashes that start with these bits.
+    fn span(&mut self, prefix: usize, bits: u32) -> &mut [u32] {
+        let len = 1 << (self.depth - bits);
+        &mut self.directory[prefix * len..][..len]
+    }
+
     #[cold]
     fn grow(&mut self, hash: Hash) {
-        let full = self.segment_mut(hash);
-        if full.slots.len() < SLOTS_MAX {
-            let mut larger = Segment::new(full.slots.len() * 2, full.depth);
-            full.entries()
-                .for_each(|(hash, value)| larger.put(hash, value));
-            *full = larger;
+        if self.segments.is_empty() {
+            (self.directory, self.segments) = (vec![0], vec![Segment::new(SLOTS_MIN, 0, 0)]);
             return;
         }
+        let full = self.segment_mut(hash);
+        if full.slots.len() < SLOTS_MAX {
+            return full.resize(full.slots.len() * 2);
+        }
 
-        let depth = full.depth + 1;
-        let mut halves = [
-            Segment::new(SLOTS_MAX, depth),
-            Segment::new(SLOTS_MAX, depth),
-        ];
+        let (prefix, depth) = (full.prefix * 2, full.depth + 1);
+        let mut halves = [prefix, prefix + 1].map(|half| Segment::new(SLOTS_MAX, half, depth));
         full.entries()
             .for_each(|(hash, value)| halves[hash.prefix(depth) & 1].put(hash, value));
         let [lower, upper] = halves;
         *full = lower;
 
         if depth > self.depth {
-            self.directory = self
-                .directory
-                .iter()
-                .flat_map(|&segment| [segment; 2])
-                .collect();
+            self.directory = self.directory.iter().flat_map(|&at| [at; 2]).collect();
             self.depth = depth;
         }
-        let span = 1 << (self.depth - depth);
-        let first = (hash.prefix(depth) | 1) * span;
-        self.directory[first..first + span].fill(self.segments.len() as u32);
+        let at = self.segments.len() as u32;
+        self.span(upper.prefix as usize, depth).fill(at);
         self.segments.push(upper);
+    }
+
+    #[cold]
+    fn shrink(&mut self, hash: Hash) {
+        while self.join(hash) {}
+        let sparse = self.segment_mut(hash);
+        if sparse.len == 0 && sparse.depth == 0 {
+            *self = Self::default();
+        } else if sparse.is_sparse() && sparse.slots.len() > SLOTS_MIN {
+            sparse.resize(sparse.slots.len() / 2);
+        }
+    }
+
+    /// Undoes the split that made a hash's segment, if little is left of both halves.
+    fn join(&mut self, hash: Hash) -> bool {
+        let &mut Segment { prefix, depth, .. } = self.segment_mut(hash);
+        if depth == 0 {
+            return false;
+        }
+        let halves = [prefix, prefix ^ 1].map(|half| self.span(half as usize, depth)[0] as usize);
+        let (kept, gone) = (halves[0].min(halves[1]), halves[0].max(halves[1]));
+        let [a, b] = halves.map(|at| &self.segments[at]);
+        let len = (a.len + b.len) as usize;
+        if a.depth != b.depth || len > SLOTS_MAX / 4 {
+            return false;
+        }
+        let slots = (len * 2).next_power_of_two().max(SLOTS_MIN);
+        let mut joined = Segment::new(slots, prefix / 2, depth - 1);
+        a.entries()
+            .chain(b.entries())
+            .for_each(|(hash, value)| joined.put(hash, value));
+        self.segments[kept] = joined;
+        self.segments.swap_remove(gone);
+        for at in [kept, gone] {
+            if let Some(&Segment { prefix, depth, .. }) = self.segments.get(at) {
+                self.span(prefix as usize, depth).fill(at as u32);
+            }
+        }
+        if depth == self.depth && self.segments.iter().all(|segment| segment.depth < depth) {
+            self.directory = self.directory.iter().copied().step_by(2).collect();
+            self.depth -= 1;
+            self.segments.shrink_to_fit();
+        }
+        true
     }
 }
 
 impl Segment {
-    fn new(slots: usize, depth: u32) -> Self {
+    fn new(slots: usize, prefix: u32, depth: u32) -> Self {
         Self {
             slots: vec![Slot::default(); slots].into(),
             len: 0,
+            prefix,
             depth,
         }
+    }
+
+    fn resize(&mut self, slots: usize) {
+        let mut resized = Self::new(slots, self.prefix, self.depth);
+        self.entries()
+            .for_each(|(hash, value)| resized.put(hash, value));
+        *self = resized;
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.len as usize * 8 < self.slots.len()
     }
 
     /// Three quarters: past that, looking for a name that is absent gets slow.
@@ -174,6 +250,28 @@ impl Segment {
         at
     }
 
+    fn slot_of(&self, hash: Hash, value: u32) -> usize {
+        let at = self.probe(hash, |slot| slot.hash == Some(hash) && slot.value == value);
+        assert!(self.slots[at].hash.is_some(), "the value is in the index");
+        at
+    }
+
+    /// Empties a slot, and moves up those that would no longer be found.
+    fn vacate(&mut self, mut hole: usize) {
+        let mask = self.slots.len() - 1;
+        let mut next = (hole + 1) & mask;
+        while let Some(hash) = self.slots[next].hash {
+            if next.wrapping_sub(self.home(hash)) & mask >= next.wrapping_sub(hole) & mask {
+                self.slots[hole] = self.slots[next];
+                hole = next;
+            }
+            next = (next + 1) & mask;
+        }
+        self.slots[hole] = Slot::default();
+        self.len -= 1;
+    }
+
+    #[inline]
     fn put(&mut self, hash: Hash, value: u32) {
         self.slots[self.probe(hash, |_| false)] = Slot {
             hash: Some(hash),
@@ -193,18 +291,28 @@ impl Segment {
 mod tests {
     use super::*;
 
+    fn has(index: &Index, hash: Hash, wanted: u32) -> bool {
+        let found = index.find(hash, |value| (value == wanted).then_some(()));
+        found.is_some()
+    }
+
     #[test]
-    fn finds_every_value_through_many_splits() {
+    fn finds_every_value_through_splits_and_joins() {
         let hash = |value: u32| Hash::of(&value.to_le_bytes());
         let mut index = Index::default();
         for value in 0..100_000 {
-            assert_eq!(index.find(hash(value), |found| found == value), None);
+            assert!(!has(&index, hash(value), value));
             index.insert(hash(value), value);
         }
         assert!(index.segments.len() >= 32);
-        for value in 0..100_000 {
-            assert_eq!(index.find(hash(value), |found| found == value), Some(value));
+        let is_kept = |value: &u32| value.is_multiple_of(1000);
+        for value in (0..100_000).filter(|value| !is_kept(value)) {
+            index.remove(hash(value), value);
         }
+        for value in 0..100_000 {
+            assert_eq!(has(&index, hash(value), value), is_kept(&value));
+        }
+        assert!(index.heap_bytes() < 10_000, "{}", index.heap_bytes());
     }
 
     #[test]
@@ -213,10 +321,16 @@ mod tests {
         let mut index = Index::default();
         (0..10).for_each(|value| index.insert(hash, value));
         index.replace(hash, 7, 70);
-        let found = |wanted| index.find(hash, |value| value == wanted);
-        assert_eq!(
-            [found(6), found(7), found(70), found(8)],
-            [Some(6), None, Some(70), Some(8)]
-        );
+        index.remove(hash, 2);
+        let found = [6, 7, 70, 8, 2].map(|value| has(&index, hash, value));
+        assert_eq!(found, [true, false, true, true, false]);
+    }
+
+    #[test]
+    fn widens_past_32_bits() {
+        let era = 1 << 32;
+        assert!(widen(5, 1..=2 * era + 4).eq([era + 5, 5]));
+        assert!(widen(5, 6..=era + 5).eq([era + 5]));
+        assert_eq!(widen(5, 1..=4).next(), None);
     }
 }

@@ -40,6 +40,18 @@ impl<T> Paged<T> {
         }
     }
 
+    /// Removes an element, and puts the last in its place.
+    pub fn swap_remove(&mut self, index: usize) -> T {
+        self.len -= 1;
+        let last = self.pages[self.len / PAGE_LEN].pop();
+        let last = last.expect("no page is empty");
+        self.pages.pop_if(|page| page.is_empty());
+        if index == self.len {
+            return last;
+        }
+        std::mem::replace(&mut self[index], last)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.pages.iter().flatten()
     }

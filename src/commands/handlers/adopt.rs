@@ -1,0 +1,213 @@
+//! Putting back an order, given as `ORDERS ... FORMAT JSON` gave it.
+
+use serde::{Deserialize, Deserializer};
+
+use super::basket::{Basket, PER_LINE};
+use crate::commands::args::Args;
+use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::error::Error;
+use crate::commands::syntax::{Arg, FORMAT, ITEM, KEY, Kind, option, positional};
+use crate::commands::values;
+use crate::sale::limits::{
+    ADOPTED_MAX, COUNTER_MAX, ORDER_JSON_BYTES_MAX, QUANTITY_MAX, REFUNDS_MAX, TIME_MS_MAX,
+    TIME_MS_MIN,
+};
+use crate::sale::{Adoption, Name, Number, RefundWanted, State, UnixMs, Want};
+
+/// How much of the JSON reader's message an error repeats, since it may quote the input.
+const MESSAGE_CHARS_MAX: usize = 200;
+
+const KEEPNUMBER: Arg = option("KEEPNUMBER", "keepnumber", Kind::Flag);
+const DRYRUN: Arg = option("DRYRUN", "dryrun", Kind::Flag);
+const AN_ORDER: &[Arg] = &[positional("json", Kind::Text), KEEPNUMBER, DRYRUN, FORMAT];
+
+const TRIMMED: Arg = option("TRIMMED", "units", Kind::Integer).required();
+const ORDERS: Arg = option("ORDERS", "orders", Kind::Integer);
+const BUYERS: Arg = option("BUYERS", "buyers", Kind::Integer);
+const COUNTERS: &[Arg] = &[TRIMMED, ITEM, ORDERS, BUYERS];
+
+const FORMS: Kind = Kind::OneOf(&[
+    positional("order", Kind::Block(AN_ORDER)),
+    positional("counters", Kind::Block(COUNTERS)),
+]);
+
+pub const ADOPT: Command = Command {
+    name: "seckill.adopt",
+    summary: "Puts an order back exactly as it was, or the counters of a trimmed sale.",
+    complexity: PER_LINE,
+    since: "0.2.0",
+    arity: -3,
+    access: Access::Grow,
+    is_fast: true,
+    args: &[KEY, positional("what", FORMS)],
+    handler: |call, args| match args.rest() {
+        [first, ..] if first.eq_ignore_ascii_case(b"TRIMMED") => {
+            counters(call, args.in_form(COUNTERS))
+        }
+        _ => order(call, args.in_form(AN_ORDER)),
+    },
+};
+
+#[derive(Deserialize)]
+struct Order {
+    number: Option<u64>,
+    user: String,
+    id: Option<String>,
+    state: String,
+    items: Vec<Line>,
+    /// Left out it is now, and null if the order never had stock.
+    #[serde(default, deserialize_with = "present")]
+    placed_at: Option<Option<u64>>,
+    expires_at: Option<u64>,
+    imported: Option<u64>,
+    data: Option<String>,
+    revision: Option<u64>,
+    refunds: Option<Vec<Refund>>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    item: Option<String>,
+    qty: u64,
+}
+
+#[derive(Deserialize)]
+struct Refund {
+    id: String,
+    items: Vec<Line>,
+    restocked: Option<u64>,
+    last: Option<u64>,
+}
+
+fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<u64>>, D::Error> {
+    Option::deserialize(value).map(Some)
+}
+
+fn counters(call: &mut Call, args: Args) -> Result<(), Error> {
+    let options = args.options()?;
+    let count = |arg| options.get(arg, |name, raw| values::number(name, raw, 0..=ADOPTED_MAX));
+    let (orders, buyers) = (count(&ORDERS)?.unwrap_or(0), count(&BUYERS)?.unwrap_or(0));
+    let (item, trimmed) = (
+        options.get(&ITEM, values::name)?,
+        options.require(&TRIMMED, values::units)?,
+    );
+    call.write(|change| change.carry(item, trimmed, orders, buyers))
+}
+
+fn order(call: &mut Call, mut args: Args) -> Result<(), Error> {
+    let order = args.next("json", parse)?;
+    let options = args.options()?;
+    let adoption = order.adoption(options.has(&KEEPNUMBER), options.has(&DRYRUN))?;
+    call.write_order(Format::of(&options)?, |change| change.adopt(&adoption))
+}
+
+fn parse(name: &str, raw: &[u8]) -> Result<Order, Error> {
+    if raw.len() > ORDER_JSON_BYTES_MAX || !raw.trim_ascii_start().starts_with(b"{") {
+        let takes = format_args!("an order as a JSON object of up to {ORDER_JSON_BYTES_MAX} bytes");
+        return Err(Error::bad(name, takes, raw));
+    }
+    serde_json::from_slice(raw).map_err(|error| {
+        let message = error.to_string();
+        let shown: String = message
+            .chars()
+            .filter(|it| !it.is_control())
+            .take(MESSAGE_CHARS_MAX)
+            .collect();
+        Error::new(format_args!(
+            "{name} takes an order as SECKILL.ORDERS gives it: {shown}"
+        ))
+    })
+}
+
+impl Order {
+    fn adoption(&self, keeps_number: bool, is_dry_run: bool) -> Result<Adoption<'_>, Error> {
+        let state = values::choice(
+            "state",
+            self.state.as_bytes(),
+            State::ALL.map(|it| (it.word(), it)),
+        )?;
+        let time =
+            |name, time| Ok::<_, Error>(within(name, time, TIME_MS_MIN, TIME_MS_MAX)?.map(UnixMs));
+        let highest = if keeps_number {
+            ADOPTED_MAX
+        } else {
+            COUNTER_MAX
+        };
+        let refunds = self.refunds.as_deref().unwrap_or_default();
+        if refunds.len() > REFUNDS_MAX {
+            return Err(Error::new(format_args!(
+                "an order takes {REFUNDS_MAX} refunds at most, got {}",
+                refunds.len()
+            )));
+        }
+        let adoption = Adoption {
+            number: within("number", self.number, 1, highest)?.map(Number),
+            keeps_number,
+            is_dry_run,
+            state,
+            user: values::name("user", self.user.as_bytes())?,
+            id: name("id", self.id.as_deref())?,
+            wants: wants(&self.items)?,
+            has_had_stock: state != State::Waiting && self.placed_at != Some(None),
+            placed_at: time("placed_at", self.placed_at.flatten())?,
+            deadline: time("expires_at", self.expires_at)?
+                .filter(|_| matches!(state, State::Placed | State::Expired)),
+            imported: flag("imported", self.imported, true)?,
+            data: (self.data.as_deref())
+                .map(|data| values::data("data", data.as_bytes()))
+                .transpose()?,
+            revision: within("revision", self.revision, 1, ADOPTED_MAX)?.unwrap_or(1),
+            refunds: refunds
+                .iter()
+                .map(Refund::wanted)
+                .collect::<Result<_, _>>()?,
+        };
+        match adoption.contradiction() {
+            Some(why) => Err(Error::new(format_args!(
+                "no order can be as this json says: {why}"
+            ))),
+            None => Ok(adoption),
+        }
+    }
+}
+
+impl Refund {
+    fn wanted(&self) -> Result<RefundWanted<'_>, Error> {
+        Ok(RefundWanted {
+            id: values::name("a refund's id", self.id.as_bytes())?,
+            wants: wants(&self.items)?,
+            restocked: flag("restocked", self.restocked, true)?,
+            is_last: flag("last", self.last, false)?,
+        })
+    }
+}
+
+fn wants(lines: &[Line]) -> Result<Vec<Want<'_>>, Error> {
+    let mut basket = Basket::default();
+    for line in lines {
+        within("qty", Some(line.qty), 1, QUANTITY_MAX)?;
+        basket.add(name("item", line.item.as_deref())?, line.qty as u32)?;
+    }
+    match basket.merge()? {
+        [] => Err(Error::new("items takes one line or more, got none")),
+        wants => Ok(wants.to_vec()),
+    }
+}
+
+fn name<'a>(field: &str, text: Option<&'a str>) -> Result<Option<Name<'a>>, Error> {
+    text.map(|text| values::name(field, text.as_bytes()))
+        .transpose()
+}
+
+fn flag(field: &str, value: Option<u64>, default: bool) -> Result<bool, Error> {
+    Ok(within(field, value, 0, 1)?.map_or(default, |value| value == 1))
+}
+
+fn within(field: &str, value: Option<u64>, least: u64, most: u64) -> Result<Option<u64>, Error> {
+    match value {
+        Some(value) if !(least..=most).contains(&value) => Err(Error::new(format_args!(
+            "{field} takes a whole number from {least} to {most}, got {value}"
+        ))),
+        _ => Ok(value),
+    }
+}

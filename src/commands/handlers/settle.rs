@@ -1,0 +1,153 @@
+//! Changing and ending orders.
+
+use super::basket::{BASKET, Basket, PER_LINE};
+use crate::commands::args::{Args, Options};
+use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::error::Error;
+use crate::commands::syntax::{Arg, DATA, FORMAT, ID, KEY, Kind, ORDER, UNTIL, USER, option};
+use crate::commands::values;
+use crate::sale::{Amendment, Answer, Confirmation, RefundRequest, Target};
+
+const LATE: Arg = option("LATE", "late", Kind::Flag);
+const IFREVISION: Arg = option("IFREVISION", "revision", Kind::Integer);
+const REFUND_ID: Arg = Arg {
+    name: "refund-id",
+    ..ID
+};
+const NORESTOCK: Arg = option("NORESTOCK", "norestock", Kind::Flag);
+const EARLY: Arg = option("EARLY", "early", Kind::Flag);
+
+pub const CONFIRM: Command = Command {
+    name: "seckill.confirm",
+    summary: "Marks an order as paid.",
+    complexity: PER_LINE,
+    since: "0.1.0",
+    arity: -2,
+    access: Access::Write,
+    is_fast: true,
+    args: &[KEY, ORDER, USER, LATE, IFREVISION, FORMAT],
+    handler: |call, args| {
+        let options = args.options()?;
+        let confirmation = Confirmation {
+            is_late: options.has(&LATE),
+            if_revision: options.get(&IFREVISION, values::revision)?,
+        };
+        let (format, target) = (Format::of(&options)?, target(&options)?);
+        call.write_order(format, |change| change.confirm(target, confirmation))
+    },
+};
+
+pub const CANCEL: Command = Command {
+    name: "seckill.cancel",
+    summary: "Ends an unpaid order and returns its stock, or voids an unknown order id.",
+    args: &[KEY, ORDER, USER, FORMAT],
+    handler: |call, args| {
+        let options = args.options()?;
+        let (format, target) = (Format::of(&options)?, target(&options)?);
+        call.write_order(format, |change| change.cancel(target))
+    },
+    ..CONFIRM
+};
+
+pub const REFUND: Command = Command {
+    name: "seckill.refund",
+    summary: "Takes back all or some units of a paid order.",
+    args: &[
+        KEY, ORDER, USER, BASKET, REFUND_ID, NORESTOCK, EARLY, FORMAT,
+    ],
+    handler: refund,
+    ..CONFIRM
+};
+
+pub const AMEND: Command = Command {
+    name: "seckill.amend",
+    summary: "Gives a placed order new lines, a new deadline or new data, all or nothing.",
+    since: "0.2.0",
+    args: &[
+        KEY,
+        ORDER.required(),
+        USER,
+        IFREVISION,
+        BASKET,
+        UNTIL,
+        DATA,
+        FORMAT,
+    ],
+    handler: amend,
+    ..CONFIRM
+};
+
+pub const SWEEP: Command = Command {
+    name: "seckill.sweep",
+    summary: "Records overdue holds and serves waiting orders, one slice, as the module's timer does.",
+    complexity: "O(N) where N is the size of the slice, which is bounded",
+    since: "0.1.0",
+    arity: 2,
+    access: Access::Write,
+    is_fast: false,
+    args: &[KEY],
+    handler: |call, args| {
+        args.options()?;
+        call.write(|change| {
+            change.sweep();
+            Ok(Answer::Ok)
+        })?;
+        // Left out of the count of answers, which the timer's calls would swamp.
+        call.out
+            .report
+            .answers
+            .retain(|&answer| answer != Answer::Ok);
+        Ok(())
+    },
+};
+
+fn target<'a>(options: &Options<'a>) -> Result<Target<'a>, Error> {
+    match (
+        options.get(&ORDER, values::name)?,
+        options.get(&USER, values::name)?,
+    ) {
+        (None, None) => Err(options.needs("ORDER id or USER user, got neither")),
+        (id, user) => Ok(Target { id, user }),
+    }
+}
+
+fn refund(call: &mut Call, args: Args) -> Result<(), Error> {
+    let options = args.options()?;
+    let (format, target, mut basket) =
+        (Format::of(&options)?, target(&options)?, Basket::default());
+    let is_early = options.has(&EARLY);
+    let lines = match (options.get(&ID, values::name)?, basket.read(&options)?) {
+        (None, None) => None,
+        (_, Some(_)) if is_early => return Err(Error::together("EARLY", "QTY or ITEM")),
+        (Some(id), Some(wants)) if target.id.is_some() => Some((id, wants)),
+        (Some(_), None) => return Err(options.needs("QTY or ITEM with an ID, got neither")),
+        (_, Some(_)) => return Err(options.needs("both ORDER id and ID id with QTY or ITEM")),
+    };
+    let request = RefundRequest {
+        lines,
+        restocks: !options.has(&NORESTOCK),
+        is_early,
+    };
+    call.write_order(format, |change| change.refund(target, request))
+}
+
+fn amend(call: &mut Call, args: Args) -> Result<(), Error> {
+    let options = args.options()?;
+    let target = Target {
+        id: Some(options.require(&ORDER, values::name)?),
+        user: options.get(&USER, values::name)?,
+    };
+    let mut basket = Basket::default();
+    let amendment = Amendment {
+        if_revision: options.get(&IFREVISION, values::revision)?,
+        wants: basket.read(&options)?,
+        until: options.get(&UNTIL, values::time)?,
+        data: options.get(&DATA, values::data)?,
+    };
+    if amendment.wants.is_none() && amendment.until.is_none() && amendment.data.is_none() {
+        return Err(options.needs("something to change (QTY, ITEM, UNTIL, DATA), got none"));
+    }
+    call.write_order(Format::of(&options)?, |change| {
+        change.amend(target, &amendment)
+    })
+}

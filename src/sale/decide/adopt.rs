@@ -1,0 +1,297 @@
+//! `ADOPT`: putting back an order that a sale once had, or the counters of those it had forgotten.
+
+use super::change::Change;
+use super::judge::{Asker, Case};
+use crate::sale::state::{Id, Sale};
+use crate::sale::store::Writer;
+use crate::sale::terms::{
+    Answer, Body, Carried, Data, Fault, Lines, LinesBuffer, Name, Number, Order, Outcome, Put,
+    Record, Refund, Refunds, State, Target, UnixMs, Want,
+};
+
+#[derive(Clone, Debug)]
+pub struct Adoption<'a> {
+    pub number: Option<Number>,
+    pub keeps_number: bool,
+    pub is_dry_run: bool,
+    pub state: State,
+    pub user: Name<'a>,
+    pub id: Option<Name<'a>>,
+    pub wants: Vec<Want<'a>>,
+    pub has_had_stock: bool,
+    pub placed_at: Option<UnixMs>,
+    pub deadline: Option<UnixMs>,
+    pub imported: bool,
+    pub data: Option<Data<'a>>,
+    pub revision: u64,
+    pub refunds: Vec<RefundWanted<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RefundWanted<'a> {
+    pub id: Name<'a>,
+    pub wants: Vec<Want<'a>>,
+    pub restocked: bool,
+    pub is_last: bool,
+}
+
+impl Adoption<'_> {
+    /// Why no sale can ever have had this order.
+    pub fn contradiction(&self) -> Option<&'static str> {
+        let (state, refunds) = (self.state, &self.refunds[..]);
+        let partial = refunds.iter().take_while(|refund| !refund.is_last).count();
+        let is_repeated = |at: usize| refunds[..at].iter().any(|other| other.id == refunds[at].id);
+        Some(
+            if state == State::Waiting && (self.wants.len() > 1 || self.placed_at.is_some()) {
+                "a waiting order has one line and no placed_at"
+            } else if !self.has_had_stock && !matches!(state, State::Waiting | State::Cancelled) {
+                "only a waiting or cancelled order has a null placed_at"
+            } else if !refunds.is_empty() && !matches!(state, State::Confirmed | State::Refunded) {
+                "only a confirmed or refunded order has refunds"
+            } else if refunds.len() > partial + usize::from(state == State::Refunded) {
+                "only the final refund of a refunded order is last"
+            } else if self.revision <= partial as u64 {
+                "each refund that is not last has raised its revision"
+            } else if (0..refunds.len()).any(is_repeated) {
+                "two of its refunds have one id"
+            } else {
+                return None;
+            },
+        )
+    }
+
+    /// Whether it takes a known order forward, once it is in `state`.
+    fn is_ahead_of(&self, known: &Order, state: State) -> bool {
+        let ends = |deadline: Option<UnixMs>| deadline.map_or(u64::MAX, |time| time.0);
+        let (revision, known_revision) = (self.revision, known.body.revision);
+        match (known.state, self.state) {
+            // An old copy of a hold must not end one that has since been extended.
+            (State::Placed, State::Placed) => {
+                (revision, ends(self.deadline)) > (known_revision, ends(known.body.deadline))
+            }
+            (known, _) if known == state => revision > known_revision,
+            (known, _) => known.leads_to(state) && revision >= known_revision,
+        }
+    }
+}
+
+impl Sale {
+    fn identify(&self, adoption: &Adoption) -> Id {
+        let is_it = |order: &Order| {
+            (adoption.placed_at.zip(order.body.placed_at()))
+                .is_none_or(|(theirs, ours)| theirs == ours)
+        };
+        let (id, user) = (adoption.id, Some(adoption.user));
+        match (id, adoption.number) {
+            (None, Some(number)) => {
+                (self.look_up_unnamed(adoption.user, number, is_it)).map_or(Id::Free, Id::Order)
+            }
+            _ => match self.look_up(Target { id, user }) {
+                Id::Order(number) if id.is_none() && !is_it(&self.order(number)) => Id::Free,
+                found => found,
+            },
+        }
+    }
+
+    fn resolve_refunds(&self, wanted: &[RefundWanted]) -> Option<Vec<u8>> {
+        let mut packed = Vec::new();
+        for &RefundWanted {
+            id,
+            ref wants,
+            restocked,
+            is_last,
+        } in wanted
+        {
+            let mut buffer = LinesBuffer::new();
+            let lines = self.resolve(wants, &mut buffer)?;
+            Refund {
+                id,
+                lines,
+                restocked,
+                is_last,
+            }
+            .write(&mut Writer(&mut packed));
+        }
+        Some(packed)
+    }
+}
+
+impl Change<'_> {
+    pub fn adopt(&mut self, adoption: &Adoption) -> Result<Outcome, Fault> {
+        self.catch_up(Target {
+            id: adoption.id,
+            user: Some(adoption.user),
+        });
+        if self.sale.is_foreign(adoption.user) {
+            return Ok(Answer::WrongPart.into());
+        }
+        let (mut copy, mut buffer) = (Vec::new(), LinesBuffer::new());
+        let found = self.sale.identify(adoption);
+        let known = match found {
+            Id::Order(number) => Some(self.sale.copy_order(number, &mut copy)),
+            Id::Voided | Id::Free => None,
+        };
+        let lines = self.sale.resolve(&adoption.wants, &mut buffer);
+        if known.is_some_and(|Order { body, .. }| {
+            body.user != adoption.user
+                || body.revision == adoption.revision && Some(body.lines) != lines
+        }) {
+            return Ok(Answer::Conflict.into());
+        }
+        let (Some(lines), Some(refunds)) = (lines, self.sale.resolve_refunds(&adoption.refunds))
+        else {
+            return Ok(Answer::NoItem.into());
+        };
+        if matches!(found, Id::Voided) {
+            return Ok(Answer::OrderCancelled.into());
+        }
+
+        let order = self.adopted(adoption, known.as_ref(), lines, Refunds(&refunds));
+        let mut outcome = self.judge_adoption(adoption, known.as_ref(), &order);
+        if outcome.answer == Answer::Ok && !outcome.replayed {
+            self.check_room(known.is_none().into())?;
+            if !adoption.is_dry_run {
+                self.commit(&Record::Put(Put {
+                    at: self.now,
+                    order,
+                    adopted: true,
+                }));
+                outcome.order = Some(order.number);
+            }
+        }
+        if outcome.answer == Answer::Ok && !adoption.is_dry_run {
+            self.replicate();
+        }
+        outcome.order = outcome.order.or(known.map(|known| known.number));
+        outcome.available = Some(self.outlook().available(lines));
+        Ok(outcome)
+    }
+
+    /// The order as it would be.
+    fn adopted<'a>(
+        &self,
+        adoption: &Adoption<'a>,
+        known: Option<&Order>,
+        lines: Lines<'a>,
+        refunds: Refunds<'a>,
+    ) -> Order<'a> {
+        let placed_at = adoption
+            .placed_at
+            .or(known.and_then(|known| known.body.placed_at()));
+        let has_had_stock = adoption.has_had_stock || placed_at.is_some();
+        let joined_at = known.filter(|_| !has_had_stock).map(|known| known.body.at);
+        let body = Body {
+            has_had_stock,
+            deadline: adoption.deadline,
+            id: adoption.id,
+            data: adoption.data,
+            imported: adoption.imported,
+            revision: adoption.revision,
+            refunds,
+            ..Body::new(
+                placed_at.or(joined_at).unwrap_or(self.now),
+                adoption.user,
+                lines,
+            )
+        };
+        let next = self.sale.last_number().next();
+        let kept = adoption
+            .number
+            .filter(|&number| adoption.keeps_number && number > next);
+        let mut order = Order {
+            number: kept.unwrap_or(next),
+            state: adoption.state,
+            body,
+        }
+        .seen_at(self.now);
+        match known {
+            None => {
+                order.body.origin = adoption
+                    .number
+                    .filter(|&given| body.id.is_none() && given != order.number)
+            }
+            Some(known) => {
+                (order.number, order.body.origin) = (known.number, known.body.origin);
+                order.body.rewon = match known.state {
+                    State::Waiting if has_had_stock => self.win(body.at),
+                    State::Expired if order.state.owns_stock() => self.win(self.now),
+                    _ => known.body.rewon,
+                };
+            }
+        }
+        order
+    }
+
+    fn judge_adoption(&self, adoption: &Adoption, known: Option<&Order>, order: &Order) -> Outcome {
+        let mut outlook = self.outlook();
+        if let Some(known) = known {
+            if !adoption.is_ahead_of(known, order.state) {
+                return match [adoption.state, order.state].contains(&known.state) {
+                    true => Outcome::from(Answer::Ok).again(),
+                    false => Answer::of(known.state).into(),
+                };
+            }
+            outlook = outlook.without(known);
+        }
+        let user = adoption.user.hashed();
+        let verdict = outlook.judge(&Case {
+            asker: Asker::Adopter,
+            user,
+            buyer: self.sale.buyer(self.sale.look_up_user(user)),
+            is_named: adoption.id.is_some() || !order.state.is_live(),
+            lines: order.owned_lines(),
+        });
+        let has_no_list = || {
+            order
+                .body
+                .lines
+                .iter()
+                .any(|line| !self.sale.lists().has_room_for(line.item))
+        };
+        match verdict.answer {
+            Answer::Ok if order.state == State::Waiting && has_no_list() => {
+                Answer::QueueFull.into()
+            }
+            _ => verdict,
+        }
+    }
+
+    /// Raises an item's trimmed units, and the sale's counts of orders and buyers, to these.
+    pub fn carry(
+        &mut self,
+        item: Option<Name>,
+        trimmed: u64,
+        orders: u64,
+        buyers: u64,
+    ) -> Result<Answer, Fault> {
+        self.catch_up(Target::default());
+        let sale = &*self.sale;
+        let Some(item) = sale.items().find(item) else {
+            return Ok(Answer::NoItem);
+        };
+        let before = [
+            sale.items().get(item).trimmed,
+            sale.last_number().0,
+            sale.buyer_count(),
+        ];
+        let [trimmed, orders, buyers] = [
+            trimmed.max(before[0]),
+            orders.max(before[1]),
+            buyers.max(before[2]),
+        ];
+        if trimmed - before[0] > sale.items().get(item).stock.available() {
+            return Ok(Answer::NotEnough);
+        }
+        if [trimmed, orders, buyers] != before {
+            self.commit(&Record::Carried(Carried {
+                at: self.now,
+                item,
+                trimmed,
+                orders,
+                buyers,
+            }));
+        }
+        self.replicate();
+        Ok(Answer::Ok)
+    }
+}

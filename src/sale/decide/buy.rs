@@ -1,0 +1,272 @@
+//! `BUY`, `MBUY`, `CHECK`, `JOIN` and `IMPORT`.
+
+use super::change::{Budget, Change};
+use super::judge::{Asker, Case};
+use super::outlook::Outlook;
+use crate::sale::state::{Id, Lookup, Sale};
+use crate::sale::terms::{
+    Answer, Body, Data, Fault, Hashed, Lines, LinesBuffer, Order, Outcome, State, Target, UnixMs,
+    Want,
+};
+
+/// How many purchases ahead a batch fetches what it will look up.
+const PREFETCH_AHEAD: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Purchase<'a> {
+    pub user: Hashed<'a>,
+    pub id: Option<Hashed<'a>>,
+    pub data: Option<Data<'a>>,
+    pub terms: Terms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terms {
+    /// The sale's own rules and hold.
+    Sale,
+    /// The same, or a place in the waiting list.
+    SaleOrWait,
+    ImportedUntil(Option<UnixMs>),
+    ImportedConfirmed,
+}
+
+/// What there is to do besides answering.
+enum Step {
+    Nothing,
+    /// Records a new order: placed for `OK`, and else waiting.
+    Record(Lookup),
+    Confirm,
+}
+
+impl Purchase<'_> {
+    #[inline]
+    fn target(&self) -> Target<'_> {
+        Target {
+            id: self.id.map(|id| id.name),
+            user: Some(self.user.name),
+        }
+    }
+}
+
+impl Sale {
+    /// What `BUY` would answer, with the holds that it would record first taken as expired.
+    pub fn check(
+        &self,
+        purchase: &Purchase,
+        wants: &[Want],
+        now: UnixMs,
+    ) -> Result<Outcome, Fault> {
+        if self.is_damaged() {
+            return Err(Fault::Damaged);
+        }
+        let (mut buffer, mut budget) = (LinesBuffer::new(), Budget::WRITE);
+        let lapsed;
+        let mut outlook = self.outlook(now);
+        if self.has_overdue(now) {
+            lapsed = self.overdue_for(purchase.target(), now, &mut budget);
+            outlook.lapsed = &lapsed;
+        }
+        Ok(outlook.decide(purchase, self.resolve(wants, &mut buffer)).0)
+    }
+}
+
+impl Outlook<'_> {
+    /// `lines` is `None` if the sale lacks one of the items.
+    #[inline(always)]
+    fn decide(&self, purchase: &Purchase, lines: Option<Lines>) -> (Outcome, Step) {
+        let (sale, refuse) = (self.sale, |answer: Answer| (answer.into(), Step::Nothing));
+        if sale.is_foreign(purchase.user.name) {
+            return refuse(Answer::WrongPart);
+        }
+        match purchase.id.map(|id| sale.look_up_id(id)) {
+            None | Some(Id::Free) => {}
+            Some(Id::Voided) => return refuse(Answer::OrderCancelled),
+            Some(Id::Order(number)) => {
+                return self.decide_again(purchase, lines, &sale.order(number).seen_at(self.now));
+            }
+        }
+        let Some(lines) = lines else {
+            return refuse(Answer::NoItem);
+        };
+
+        let lookup = sale.look_up_user(purchase.user);
+        let verdict = self.judge(&Case {
+            asker: match purchase.terms {
+                Terms::Sale => Asker::Buyer,
+                Terms::SaleOrWait => Asker::Joiner,
+                Terms::ImportedUntil(_) | Terms::ImportedConfirmed => Asker::Importer,
+            },
+            user: purchase.user,
+            buyer: sale.buyer(lookup),
+            is_named: purchase.id.is_some(),
+            lines,
+        });
+        let instead = |answer: Answer| Outcome {
+            available: verdict.available,
+            ..answer.into()
+        };
+        match (verdict.answer, purchase.terms) {
+            (Answer::Ok, Terms::Sale) => (verdict, Step::Record(lookup)),
+            (_, Terms::Sale) | (Answer::Duplicate, _) => (verdict, Step::Nothing),
+            (_, Terms::ImportedUntil(Some(until))) if until <= self.now => {
+                (instead(Answer::OrderExpired), Step::Nothing)
+            }
+            (answer, Terms::SaleOrWait) if self.must_wait(answer) => {
+                match self.has_room_to_wait(lines) {
+                    true => (instead(Answer::Waiting), Step::Record(lookup)),
+                    false => (instead(Answer::QueueFull), Step::Nothing),
+                }
+            }
+            (Answer::Ok, _) => (verdict, Step::Record(lookup)),
+            _ => (verdict, Step::Nothing),
+        }
+    }
+
+    /// For an id that has its order.
+    fn decide_again(
+        &self,
+        purchase: &Purchase,
+        lines: Option<Lines>,
+        order: &Order,
+    ) -> (Outcome, Step) {
+        let confirms = purchase.terms == Terms::ImportedConfirmed
+            && matches!(order.state, State::Placed | State::Expired);
+        // A resend names the lines that were first bought, which a changed order no longer has.
+        let compares_lines = order.body.revision == 1 || confirms;
+        if order.body.user != purchase.user.name
+            || compares_lines && Some(order.body.lines) != lines
+        {
+            return (Answer::Conflict.into(), Step::Nothing);
+        }
+        let outcome = match order.state {
+            State::Expired if confirms => self.judge(&Case {
+                asker: Asker::Importer,
+                user: purchase.user,
+                buyer: self.sale.buyer(self.sale.look_up_user(purchase.user)),
+                is_named: true,
+                lines: order.body.lines,
+            }),
+            State::Placed if confirms => Answer::Ok.into(),
+            State::Placed | State::Confirmed => Outcome::from(Answer::Ok).again(),
+            State::Waiting if matches!(purchase.terms, Terms::Sale | Terms::SaleOrWait) => {
+                Outcome::from(Answer::Waiting).again()
+            }
+            state => Answer::of(state).into(),
+        };
+        let step = if confirms && outcome.answer == Answer::Ok {
+            Step::Confirm
+        } else {
+            Step::Nothing
+        };
+        let (available, order) = (Some(self.available(order.body.lines)), Some(order.number));
+        (
+            Outcome {
+                available,
+                order,
+                ..outcome
+            },
+            step,
+        )
+    }
+
+    fn must_wait(&self, answer: Answer) -> bool {
+        let enters_draw = answer == Answer::Ok && self.sale.awaits_draw();
+        self.sale.rules().queue.is_some() && (answer.is_for_want_of_stock() || enters_draw)
+    }
+
+    fn has_room_to_wait(&self, lines: Lines) -> bool {
+        let lists = self.sale.lists();
+        Some(lists.count() as u64) < self.sale.rules().queue
+            && lines.iter().all(|line| lists.has_room_for(line.item))
+    }
+}
+
+impl Change<'_> {
+    /// `wants` are 1 to `LINES_MAX`, no two for one item, and only one for a purchase that may wait.
+    #[inline]
+    pub fn buy(&mut self, purchase: &Purchase, wants: &[Want]) -> Result<Outcome, Fault> {
+        let mut buffer = LinesBuffer::new();
+        self.buy_lines(purchase, self.sale.resolve(wants, &mut buffer), false)
+    }
+
+    /// Purchases of the same lines, one after the other. `None` stands for a malformed one.
+    pub fn buy_all(
+        &mut self,
+        purchases: &[Option<Purchase>],
+        wants: &[Want],
+        mut answer: impl FnMut(&Outcome),
+    ) -> Result<(), Fault> {
+        // The only fault that a purchase can meet, ruled out before the first.
+        self.check_room(purchases.len())?;
+        let mut buffer = LinesBuffer::new();
+        let lines = self.sale.resolve(wants, &mut buffer);
+        let mut ahead = purchases.iter().flatten();
+        let mut prefetch = |sale: &Sale| ahead.next().map(|next| sale.prefetch(next.user, next.id));
+        (0..PREFETCH_AHEAD).for_each(|_| _ = prefetch(self.sale));
+        for purchase in purchases {
+            prefetch(self.sale);
+            match purchase {
+                Some(purchase) => answer(&self.buy_lines(purchase, lines, true)?),
+                None => answer(&Answer::Invalid.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// `has_room` says that the sale is known not to be full.
+    #[inline(always)]
+    fn buy_lines(
+        &mut self,
+        purchase: &Purchase,
+        lines: Option<Lines>,
+        has_room: bool,
+    ) -> Result<Outcome, Fault> {
+        self.catch_up(purchase.target());
+        let (mut outcome, step) = self.outlook().decide(purchase, lines);
+        match (step, lines, outcome.order) {
+            (Step::Record(lookup), Some(lines), _) => {
+                if !has_room {
+                    self.check_room(1)?;
+                }
+                self.record(purchase, lines, lookup, &mut outcome);
+            }
+            (Step::Confirm, Some(lines), Some(number)) => {
+                self.commit_payment(number);
+                outcome.available = Some(self.outlook().available(lines));
+            }
+            _ if outcome.replayed => self.replicate(),
+            (_, Some(lines), _) => self.note_demand(&outcome, lines),
+            _ => {}
+        }
+        Ok(outcome)
+    }
+
+    #[inline(always)]
+    fn record(&mut self, purchase: &Purchase, lines: Lines, lookup: Lookup, outcome: &mut Outcome) {
+        let has_had_stock = outcome.answer == Answer::Ok;
+        let (imported, deadline) = match purchase.terms {
+            Terms::Sale | Terms::SaleOrWait => {
+                let hold_ms = self.sale.rules().hold_ms.filter(|_| has_had_stock);
+                (false, hold_ms.map(|hold_ms| self.now.after(hold_ms)))
+            }
+            Terms::ImportedUntil(until) => (true, until),
+            Terms::ImportedConfirmed => (true, None),
+        };
+        let body = Body {
+            has_had_stock,
+            deadline,
+            id: purchase.id.map(|id| id.name),
+            data: purchase.data,
+            imported,
+            ..Body::new(self.now, purchase.user.name, lines)
+        };
+        let number = self.commit_new(&body, lookup, purchase.id);
+        if purchase.terms == Terms::ImportedConfirmed {
+            self.commit_move(number, State::Placed, State::Confirmed);
+        }
+        outcome.order = Some(number);
+        if has_had_stock {
+            outcome.available = outcome.available.map(|before| before - lines.units());
+        }
+    }
+}

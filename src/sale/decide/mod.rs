@@ -1,0 +1,29 @@
+//! The rules. A write decides without changing anything, and then commits records.
+
+mod access;
+mod adopt;
+mod amend;
+mod buy;
+mod change;
+mod draw;
+mod expiry;
+mod judge;
+mod outlook;
+mod parts;
+mod queue;
+mod quota;
+mod refund;
+mod settle;
+mod stock;
+mod trim;
+mod write;
+
+pub use adopt::{Adoption, RefundWanted};
+pub use amend::Amendment;
+pub use buy::{Purchase, Terms};
+pub use change::Change;
+pub use parts::Direction;
+pub use quota::QuotaRequest;
+pub use refund::RefundRequest;
+pub use settle::Confirmation;
+pub use stock::Guard;

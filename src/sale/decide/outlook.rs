@@ -1,0 +1,204 @@
+//! The accounts as a decision is to see them: as they stand, but for a few orders.
+
+use arrayvec::ArrayVec;
+
+use super::change::Change;
+use crate::sale::limits::LINES_MAX;
+use crate::sale::state::{Buyer, Hold, Quota, Sale, Scope, Stock, Turn, Units};
+use crate::sale::terms::{Line, Lines, LinesBuffer, Name, Number, Order, State, UnixMs, Want};
+
+#[derive(Clone, Copy)]
+pub(super) struct Outlook<'a> {
+    pub sale: &'a Sale,
+    pub now: UnixMs,
+    /// Overdue holds to be taken as expired, for a read that may not record them.
+    pub lapsed: &'a [Hold],
+    /// An order to be taken as if it had never been, since it is the one that asks.
+    pub absent: Option<&'a Order<'a>>,
+}
+
+impl Change<'_> {
+    #[inline]
+    pub(super) fn outlook(&self) -> Outlook<'_> {
+        self.sale.outlook(self.now)
+    }
+}
+
+impl Sale {
+    #[inline]
+    pub(super) fn outlook(&self, now: UnixMs) -> Outlook<'_> {
+        Outlook {
+            sale: self,
+            now,
+            lapsed: &[],
+            absent: None,
+        }
+    }
+
+    /// What is available of an item, lowered to the room in its shared quotas.
+    pub fn buyable(&self, item: u32, now: UnixMs) -> u64 {
+        self.outlook(now).buyable(item)
+    }
+
+    /// What a quota counts now: a user's usage, or else all live orders.
+    pub fn quota_used(&self, quota: &Quota, user: Option<Name>, now: UnixMs) -> Option<u64> {
+        if !quota.per_user {
+            let Stock { held, sold, .. } = quota.stock(now);
+            return Some(held + sold);
+        }
+        let buyer = self.buyer(self.look_up_user(user?.hashed()));
+        Some(buyer.units(Scope::of(quota, now)).usage(self.rules().rebuy))
+    }
+
+    /// Whether a user is another part's.
+    #[inline]
+    pub fn is_foreign(&self, user: Name) -> bool {
+        self.rules().part.is_some_and(|part| !part.has(user))
+    }
+
+    /// Whether this is a part to which others may yet give units of an item.
+    #[inline]
+    pub(super) fn may_get_more(&self, item: u32) -> bool {
+        self.rules().part.is_some() && !self.flows().is_alone(item)
+    }
+
+    /// Whether the sale is to be drawn, and its list is not in the drawn order yet.
+    #[inline]
+    pub(super) fn awaits_draw(&self) -> bool {
+        self.rules().draw_at.is_some()
+            && self
+                .lists()
+                .draw()
+                .is_none_or(|draw| draw.ranked < draw.last_entry)
+    }
+
+    /// `None` if the sale lacks one of the items.
+    #[inline]
+    pub(super) fn resolve<'a>(
+        &self,
+        wants: &[Want],
+        buffer: &'a mut LinesBuffer,
+    ) -> Option<Lines<'a>> {
+        if let [Want { item: None, qty: 1 }] = wants {
+            return self.items().find(None).map(|_| Lines::SINGLE);
+        }
+        let mut lines = ArrayVec::<Line, LINES_MAX>::new();
+        for &Want { item, qty } in wants {
+            lines.push(Line {
+                item: self.items().find(item)?,
+                qty,
+            });
+        }
+        lines.sort_unstable_by_key(|line| line.item);
+        Some(Lines::pack(lines.iter().copied(), buffer))
+    }
+}
+
+impl<'a> Outlook<'a> {
+    pub fn without(self, order: &'a Order<'a>) -> Self {
+        Self {
+            absent: Some(order),
+            ..self
+        }
+    }
+
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.lapsed.is_empty() && self.absent.is_none()
+    }
+
+    #[inline]
+    pub fn counts(&self, number: Number) -> bool {
+        self.lapsed.iter().all(|hold| hold.1 != number)
+            && self.absent.is_none_or(|order| order.number != number)
+    }
+
+    #[inline]
+    pub fn item(&self, item: u32) -> Stock {
+        self.stock(self.sale.items().get(item).stock, Scope::Item(item))
+    }
+
+    #[inline]
+    pub fn shared(&self, quota: &Quota) -> Stock {
+        self.stock(quota.stock(self.now), Scope::of(quota, self.now))
+    }
+
+    #[inline]
+    pub fn available(&self, lines: Lines) -> u64 {
+        lines
+            .iter()
+            .map(|line| self.item(line.item).available())
+            .sum()
+    }
+
+    pub fn buyable(&self, item: u32) -> u64 {
+        let shared = self
+            .sale
+            .quotas()
+            .over(item)
+            .filter(|quota| !quota.per_user);
+        match self.item(item).available() {
+            0 => 0,
+            available => shared
+                .map(|quota| self.shared(quota).available())
+                .fold(available, u64::min),
+        }
+    }
+
+    /// The first order in an item's list that could be served now.
+    pub fn first_to_serve(&self, item: u32) -> Option<Turn> {
+        let sale = self.sale;
+        let gates = [sale.rules().gate_in_force(), sale.items().get(item).gate];
+        if sale.awaits_draw() || gates.iter().any(|gate| gate.closed(self.now).is_some()) {
+            return None;
+        }
+        let units = Some(self.buyable(item)).filter(|&units| units > 0)?;
+        sale.lists().first_within(item, units)
+    }
+
+    /// What the absent order owns.
+    pub fn kept(&self, scope: Scope) -> u64 {
+        self.absent.map_or(0, |order| scope.units_in(order).owned())
+    }
+
+    #[inline]
+    pub fn units(&self, user: Name, buyer: Buyer, scope: Scope) -> Units {
+        let units = buyer.units(scope);
+        if self.is_plain() {
+            return units;
+        }
+        self.correct(units, scope, Some(user))
+    }
+
+    #[inline]
+    fn stock(&self, stock: Stock, scope: Scope) -> Stock {
+        if self.is_plain() {
+            return stock;
+        }
+        let Stock { total, held, sold } = stock;
+        let Units { held, sold, .. } = self.correct(
+            Units {
+                held,
+                sold,
+                ..Units::default()
+            },
+            scope,
+            None,
+        );
+        Stock { total, held, sold }
+    }
+
+    /// Takes the few orders out of a user's account, or out of one that counts only stock.
+    #[cold]
+    fn correct(&self, mut units: Units, scope: Scope, user: Option<Name>) -> Units {
+        let posted = |order: &Order| match user {
+            None => scope.units_in(order).in_stock(),
+            Some(user) if user == order.body.user => scope.units_in(order),
+            Some(_) => Units::default(),
+        };
+        for order in self.lapsed.iter().map(|hold| self.sale.order(hold.1)) {
+            units = units - posted(&order) + posted(&order.in_state(State::Expired));
+        }
+        self.absent.map_or(units, |order| units - posted(order))
+    }
+}

@@ -1,0 +1,131 @@
+//! Serving the waiting list, and emptying it when the sale ends.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::change::Change;
+use crate::sale::state::Sale;
+use crate::sale::terms::{Body, Number, Order, Standing, State, UnixMs};
+
+/// When `SWEEP` next has work of each kind. A time may have passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Due {
+    pub expiry: Option<UnixMs>,
+    pub queue: Option<UnixMs>,
+}
+
+impl Sale {
+    #[inline]
+    pub fn due(&self, now: UnixMs) -> Due {
+        let has_list = self.waiting_count() > 0 || self.rules().draw_at.is_some();
+        Due {
+            expiry: self.next_deadline(),
+            queue: (has_list && !self.is_damaged())
+                .then(|| self.list_is_due(now))
+                .flatten(),
+        }
+    }
+
+    /// From 1, among those who wait for the same item. Before a draw nobody has a place.
+    pub fn position(&self, order: &Order) -> Option<usize> {
+        let has_place = order.state == State::Waiting && !self.awaits_draw();
+        has_place.then(|| self.lists().position(order)).flatten()
+    }
+
+    fn list_is_due(&self, now: UnixMs) -> Option<UnixMs> {
+        let (outlook, items) = (self.outlook(now), || self.lists().items());
+        if self.lists().draw().is_some() && self.awaits_draw()
+            || self.ended_list(now).is_some()
+            || items().any(|item| outlook.first_to_serve(item).is_some())
+        {
+            return Some(now);
+        }
+        items().next()?;
+        let gates = items()
+            .map(|item| self.items().get(item).gate)
+            .chain([self.rules().gate]);
+        let shared = self.quotas().iter().filter(|quota| !quota.per_user);
+        let renewals = shared.map(|quota| quota.every.map(|every| every.renewal(now)));
+        (gates
+            .flat_map(|gate| [gate.start, gate.end])
+            .chain(renewals))
+        .flatten()
+        .filter(|&time| time > now)
+        .min()
+    }
+
+    /// The oldest item that has ended while orders still wait for it.
+    pub(super) fn ended_list(&self, now: UnixMs) -> Option<u32> {
+        let all_have = self.rules().gate.has_ended(now);
+        self.lists()
+            .items()
+            .find(|&item| all_have || self.items().get(item).gate.has_ended(now))
+    }
+}
+
+impl Change<'_> {
+    #[inline]
+    pub(super) fn work_the_list(&mut self) {
+        if self.sale.waiting_count() > 0 && self.list_steps > 0 {
+            self.cancel_the_ended();
+            self.serve_those_that_fit();
+        }
+    }
+
+    fn cancel_the_ended(&mut self) {
+        while self.list_steps > 0
+            && let Some(item) = self.sale.ended_list(self.now)
+            && let Some(turn) = self.sale.lists().first_within(item, u64::MAX)
+        {
+            self.commit_move(turn.number, State::Waiting, State::Cancelled);
+            self.list_steps -= 1;
+        }
+    }
+
+    /// Serving only ever takes room away, so an item's first order can only move back. It is
+    /// therefore enough to look again at the item whose turn it seems to be.
+    fn serve_those_that_fit(&mut self) {
+        let first = |change: &Self, item| {
+            change
+                .outlook()
+                .first_to_serve(item)
+                .map(|turn| Reverse((turn, item)))
+        };
+        let mut heads: BinaryHeap<_> = self
+            .sale
+            .lists()
+            .items()
+            .filter_map(|item| first(self, item))
+            .collect();
+        while self.list_steps > 0
+            && let Some(head @ Reverse((turn, item))) = heads.pop()
+        {
+            if first(self, item) == Some(head) {
+                self.serve(turn.number);
+                self.list_steps -= 1;
+            }
+            heads.extend(first(self, item));
+        }
+    }
+
+    fn serve(&mut self, number: Number) {
+        let mut buffer = Vec::new();
+        let waiting = self.sale.copy_order(number, &mut buffer).body;
+        if self.sale.access().standing(waiting.user.hashed()) == Some(Standing::Banned) {
+            return self.commit_move(number, State::Waiting, State::Cancelled);
+        }
+        let hold_ms = self.sale.rules().offer_ms.or(self.sale.rules().hold_ms);
+        let body = Body {
+            at: self.now,
+            has_had_stock: true,
+            deadline: hold_ms.map(|hold_ms| self.now.after(hold_ms)),
+            rewon: self.win(self.now),
+            ..waiting
+        };
+        self.commit_order(Order {
+            number,
+            state: State::Placed,
+            body,
+        });
+    }
+}

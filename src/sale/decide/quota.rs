@@ -1,0 +1,78 @@
+//! `QUOTA`.
+
+use super::change::Change;
+use crate::sale::terms::{Answer, Every, Fault, ItemList, Name, QuotaSet, QuotaTerms, Record};
+
+#[derive(Clone, Copy, Debug)]
+pub struct QuotaRequest<'a> {
+    pub name: Name<'a>,
+    /// `None` removes the quota.
+    pub units: Option<u64>,
+    /// None for all.
+    pub items: &'a [Name<'a>],
+    pub per_user: bool,
+    pub every: Option<Every>,
+}
+
+impl Change<'_> {
+    pub fn set_quota(&mut self, request: &QuotaRequest) -> Result<Answer, Fault> {
+        self.set_up(|change| {
+            if request.units.is_some() {
+                return change.define_quota(request);
+            }
+            if let Some(quota) = change.sale.quotas().find(request.name).cloned() {
+                change.commit_quota(quota.terms(), None);
+            }
+            Ok(Answer::Ok)
+        })
+    }
+
+    fn define_quota(&mut self, request: &QuotaRequest) -> Result<Answer, Fault> {
+        let &QuotaRequest {
+            name,
+            units,
+            per_user,
+            every,
+            ..
+        } = request;
+        let sale = &*self.sale;
+        if sale.rules().part.is_some() && !per_user {
+            return Err(Fault::NotInPart("a QUOTA without PERUSER"));
+        }
+        let items = request
+            .items
+            .iter()
+            .map(|&item| sale.items().find(Some(item)));
+        let Some(mut items) = items.collect::<Option<Vec<_>>>() else {
+            return Ok(Answer::NoItem);
+        };
+        items.sort_unstable();
+        items.dedup();
+        let mut buffer = Vec::new();
+        let terms = QuotaTerms {
+            name,
+            items: ItemList::pack(&items, &mut buffer),
+            per_user,
+            every,
+        };
+        match sale.quotas().find(name) {
+            Some(quota) if quota.terms() != terms => return Ok(Answer::Conflict),
+            Some(quota) if Some(quota.units) == units => return Ok(Answer::Ok),
+            Some(_) => {}
+            None => sale.quotas().check_room(terms.items)?,
+        }
+        self.check_memory()?;
+        self.commit_quota(terms, units);
+        Ok(Answer::Ok)
+    }
+
+    fn commit_quota(&mut self, terms: QuotaTerms, units: Option<u64>) {
+        let (at, version) = (self.now, self.sale.version() + 1);
+        self.commit(&Record::Quota(QuotaSet {
+            at,
+            version,
+            units,
+            terms,
+        }));
+    }
+}

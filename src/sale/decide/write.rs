@@ -1,0 +1,106 @@
+//! What every write does before and after it decides.
+
+use super::change::{Budget, Change};
+use crate::sale::limits::SWEEP_BATCH_MAX;
+use crate::sale::state::Id;
+use crate::sale::terms::{Answer, Fault, Number, Outcome, Target};
+
+impl Change<'_> {
+    /// One slice of all the work that time alone brings.
+    pub fn sweep(&mut self) {
+        let mut budget = Budget::SWEEP;
+        self.expire(
+            &self
+                .sale
+                .overdue::<SWEEP_BATCH_MAX>(self.now, &[], &mut budget),
+        );
+        self.rank();
+        self.list_steps = SWEEP_BATCH_MAX;
+        self.work_the_list();
+    }
+
+    /// Records overdue holds, and gives their units to those who wait.
+    #[inline]
+    pub(super) fn catch_up(&mut self, target: Target) {
+        if self.sale.has_overdue(self.now) {
+            self.record_overdue(target);
+        }
+    }
+
+    #[cold]
+    fn record_overdue(&mut self, target: Target) {
+        let holds = self.sale.overdue_for(target, self.now, &mut self.expiries);
+        if !holds.is_empty() {
+            self.expire(&holds);
+            self.work_the_list();
+        }
+    }
+
+    /// A write that may free units, or open the way to them.
+    fn freeing<T>(&mut self, target: Target, decide: impl FnOnce(&mut Self) -> T) -> T {
+        self.catch_up(target);
+        let events = self.sale.event_count();
+        let decided = decide(self);
+        if self.sale.event_count() > events {
+            self.work_the_list();
+        }
+        decided
+    }
+
+    /// A write to stock or rules.
+    pub(super) fn set_up(
+        &mut self,
+        decide: impl FnOnce(&mut Self) -> Result<Answer, Fault>,
+    ) -> Result<Answer, Fault> {
+        let answer = self.freeing(Target::default(), decide)?;
+        if answer == Answer::Ok {
+            self.replicate();
+        }
+        Ok(answer)
+    }
+
+    /// A write to the order that `target` stands for. `unknown` answers if there is none.
+    pub(super) fn settle(
+        &mut self,
+        target: Target,
+        unknown: impl FnOnce(&mut Self, Id) -> Result<Outcome, Fault>,
+        decide: impl FnOnce(&mut Self, Number) -> Result<Outcome, Fault>,
+    ) -> Result<Outcome, Fault> {
+        let mut outcome = self.freeing(target, |change| {
+            match (change.sale.rules().part, target.user) {
+                (Some(_), None) => return Err(Fault::PartNeedsUser),
+                (Some(part), Some(user)) if !part.has(user) => return Ok(Answer::WrongPart.into()),
+                _ => {}
+            }
+            let number = match change.sale.look_up(target) {
+                Id::Order(number) => number,
+                id => return unknown(change, id),
+            };
+            if target
+                .user
+                .is_some_and(|user| user != change.sale.order(number).body.user)
+            {
+                return Ok(Answer::Conflict.into());
+            }
+            let outcome = decide(change, number)?;
+            let order = Some(number).filter(|_| outcome.answer != Answer::Conflict);
+            Ok(Outcome { order, ..outcome })
+        })?;
+        if let Some(number) = outcome.order.filter(|_| outcome.answer != Answer::NoItem) {
+            outcome.available = Some(self.outlook().available(self.sale.order(number).body.lines));
+        }
+        // The caller moves money on any of these answers.
+        if outcome.answer == Answer::Ok || outcome.answer.names_a_state() {
+            self.replicate();
+        }
+        Ok(outcome)
+    }
+
+    /// The usual answer about an id that stands for no order.
+    pub(super) fn no_order(&mut self, id: Id) -> Result<Outcome, Fault> {
+        Ok(match id {
+            Id::Voided => Answer::OrderCancelled.into(),
+            Id::Free | Id::Order(_) => Answer::NoOrder.into(),
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! Records, as effects carry them. Format 1 has the first five and `new`, with the same bytes.
+//!
+//! ```text
+//! epoch     0x01  id:8
+//! rules     0x02  at:time version:varint rules
+//! item      0x03  at:time version:varint name:bytes total:varint delta:8 id:bytes gate
+//! voided    0x04  at:time id:bytes
+//! moved     0x05  at:time number:varint (from << 4 | to):1
+//! rules     0x06  at:time version:varint rules more
+//! put       0x07  at:time number:varint state:1 adopted:1 body
+//! quota     0x08  at:time version:varint (units + 1):varint terms
+//! access    0x09  at:time user:bytes standing:1
+//! drawn     0x0a  at:time seed:bytes entries:varint
+//! carried   0x0b  at:time item:varint trimmed:varint orders:varint buyers:varint
+//! transfer  0x0c  at:time version:varint item:varint peer:varint given:varint taken:varint total:varint delta:8
+//! alone     0x0d  at:time item:varint alone:1
+//! ranked    0x0e  number:varint
+//! trim      0x0f  from:varint to:varint
+//! new       body
+//! ```
+
+use super::body::{BODY, read_body, write_body};
+use super::fields::state;
+use crate::sale::store::{Reader, Writer};
+use crate::sale::terms::{
+    Carried, ItemSet, Moved, Number, Order, Put, QuotaSet, Record, RulesSet, Transfer, UnixMs,
+};
+
+const EPOCH: u8 = 0x01;
+const BASIC_RULES: u8 = 0x02;
+const ITEM: u8 = 0x03;
+const VOIDED: u8 = 0x04;
+const MOVED: u8 = 0x05;
+const RULES: u8 = 0x06;
+const PUT: u8 = 0x07;
+const QUOTA: u8 = 0x08;
+const ACCESS: u8 = 0x09;
+const DRAWN: u8 = 0x0a;
+const CARRIED: u8 = 0x0b;
+const TRANSFER: u8 = 0x0c;
+const ALONE: u8 = 0x0d;
+const RANKED: u8 = 0x0e;
+const TRIM: u8 = 0x0f;
+
+fn begin(out: &mut Writer, tag: u8, at: UnixMs, numbers: &[u64]) {
+    out.byte(tag);
+    out.time(at);
+    numbers.iter().for_each(|&number| out.varint(number));
+}
+
+pub fn write_record(record: &Record, out: &mut Writer) {
+    match *record {
+        Record::New(ref body) => write_body(body, out),
+        Record::Moved(moved) => {
+            begin(out, MOVED, moved.at, &[moved.number.0]);
+            out.byte((moved.from as u8) << 4 | moved.to as u8);
+        }
+        Record::Put(Put { at, order, adopted }) => {
+            begin(out, PUT, at, &[order.number.0]);
+            out.byte(order.state as u8);
+            out.byte(adopted.into());
+            write_body(&order.body, out);
+        }
+        Record::Rules(set) => {
+            let is_basic = set.rules.are_basic();
+            let tag = if is_basic { BASIC_RULES } else { RULES };
+            begin(out, tag, set.at, &[set.version]);
+            out.rules(&set.rules, !is_basic);
+        }
+        Record::Item(set) => {
+            begin(out, ITEM, set.at, &[set.version]);
+            out.optional_name(set.name);
+            out.varint(set.total);
+            out.fixed::<8>(set.delta.cast_unsigned());
+            out.optional_name(set.restock_id);
+            out.gate(&set.gate);
+        }
+        Record::Voided { at, id } => {
+            begin(out, VOIDED, at, &[]);
+            out.bytes(id.0);
+        }
+        Record::Quota(set) => {
+            begin(out, QUOTA, set.at, &[set.version]);
+            out.optional(set.units.map(|units| units + 1));
+            out.quota_terms(&set.terms);
+        }
+        Record::Access { at, user, standing } => {
+            begin(out, ACCESS, at, &[]);
+            out.bytes(user.0);
+            out.byte(standing.map_or(0, |standing| standing as u8));
+        }
+        Record::Drawn { at, seed, entries } => {
+            begin(out, DRAWN, at, &[]);
+            out.bytes(seed.0);
+            out.varint(entries);
+        }
+        Record::Carried(it) => {
+            let numbers = [it.item.into(), it.trimmed, it.orders, it.buyers];
+            begin(out, CARRIED, it.at, &numbers);
+        }
+        Record::Transfer(it) => {
+            let (item, peer) = (it.item.into(), it.peer.into());
+            let numbers = [it.version, item, peer, it.given, it.taken, it.total];
+            begin(out, TRANSFER, it.at, &numbers);
+            out.fixed::<8>(it.delta.cast_unsigned());
+        }
+        Record::Alone { at, item, alone } => {
+            begin(out, ALONE, at, &[item.into()]);
+            out.byte(alone.into());
+        }
+        Record::Epoch(id) => {
+            out.byte(EPOCH);
+            out.fixed::<8>(id);
+        }
+        Record::Ranked(number) => {
+            out.byte(RANKED);
+            out.varint(number.0);
+        }
+        Record::Trim { from, to } => {
+            out.byte(TRIM);
+            out.varint(from);
+            out.varint(to);
+        }
+    }
+}
+
+#[inline]
+pub fn read_record<'a>(input: &mut Reader<'a>) -> Option<Record<'a>> {
+    if *input.rest().first()? >= BODY {
+        return read_body(input).map(Record::New);
+    }
+    Some(match input.byte()? {
+        EPOCH => Record::Epoch(input.fixed::<8>()?),
+        RANKED => Record::Ranked(Number(input.varint()?)),
+        TRIM => Record::Trim {
+            from: input.varint()?,
+            to: input.varint()?,
+        },
+        tag => read_event(tag, input.time()?, input)?,
+    })
+}
+
+fn read_event<'a>(tag: u8, at: UnixMs, input: &mut Reader<'a>) -> Option<Record<'a>> {
+    Some(match tag {
+        MOVED => {
+            let (number, states) = (Number(input.varint()?), input.byte()?);
+            let (from, to) = (state(states >> 4)?, state(states & 0x0f)?);
+            Record::Moved(Moved {
+                at,
+                number,
+                from,
+                to,
+            })
+        }
+        PUT => {
+            let (number, state) = (Number(input.varint()?), state(input.byte()?)?);
+            let (adopted, body) = (input.flag()?, read_body(input)?);
+            let order = Order {
+                number,
+                state,
+                body,
+            };
+            Record::Put(Put { at, order, adopted })
+        }
+        BASIC_RULES | RULES => Record::Rules(RulesSet {
+            at,
+            version: input.varint()?,
+            rules: input.rules(tag == RULES)?,
+        }),
+        ITEM => Record::Item(ItemSet {
+            at,
+            version: input.varint()?,
+            name: input.optional_name()?,
+            total: input.varint()?,
+            delta: input.fixed::<8>()?.cast_signed(),
+            restock_id: input.optional_name()?,
+            gate: input.gate()?,
+        }),
+        VOIDED => Record::Voided {
+            at,
+            id: input.name()?,
+        },
+        QUOTA => Record::Quota(QuotaSet {
+            at,
+            version: input.varint()?,
+            units: input.varint()?.checked_sub(1),
+            terms: input.quota_terms()?,
+        }),
+        ACCESS => Record::Access {
+            at,
+            user: input.name()?,
+            standing: input.standing()?,
+        },
+        DRAWN => Record::Drawn {
+            at,
+            seed: input.name()?,
+            entries: input.varint()?,
+        },
+        CARRIED => Record::Carried(Carried {
+            at,
+            item: input.varint32()?,
+            trimmed: input.varint()?,
+            orders: input.varint()?,
+            buyers: input.varint()?,
+        }),
+        TRANSFER => Record::Transfer(Transfer {
+            at,
+            version: input.varint()?,
+            item: input.varint32()?,
+            peer: input.small()?,
+            given: input.varint()?,
+            taken: input.varint()?,
+            total: input.varint()?,
+            delta: input.fixed::<8>()?.cast_signed(),
+        }),
+        ALONE => Record::Alone {
+            at,
+            item: input.varint32()?,
+            alone: input.flag()?,
+        },
+        _ => return None,
+    })
+}

@@ -1,0 +1,252 @@
+//! The entries of a snapshot: the state, then the kept journal. They come in this order. Counters
+//! and indexes are not stored, so they cannot disagree with the orders.
+//!
+//! ```text
+//! head     1   version:varint orders:varint buyers:varint trimmed:varint is_basic:1 rules more
+//! epoch    2   id:8 events_before:varint
+//! item     3   name:bytes total:varint trimmed:varint gate
+//! quota    4   version:varint first_order:varint units:varint terms
+//! access   5   user:bytes standing:1
+//! draw     6   seed:bytes version:varint last_entry:varint ranked:varint
+//! peer     7   item:varint peer:varint given:varint taken:varint
+//! alone    8   item:varint
+//! order    9   number:varint (is_addressable << 3 | state):1 body
+//! past     10  number:varint seq:varint body          as it was before that event
+//! event    11  event
+//! ```
+
+use super::body::read_body;
+use super::event::Logged;
+use super::fields::state;
+use crate::sale::store::{Reader, Writer};
+use crate::sale::terms::{Body, Gate, Name, Number, QuotaTerms, Rules, Standing, State};
+
+const ADDRESSABLE: u8 = 1 << 3;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Head {
+    pub version: u64,
+    pub orders: u64,
+    pub buyers: u64,
+    pub trimmed: u64,
+    pub is_basic: bool,
+    pub rules: Rules,
+}
+
+/// The moment when a quota was made. Its version then is the quota's key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QuotaOrigin {
+    pub version: u64,
+    pub first_order: Number,
+}
+
+/// A draw that has been made. Its entries are the orders up to `last_entry` that were waiting.
+#[derive(Clone, Copy, Debug)]
+pub struct Draw<Seed> {
+    pub seed: Seed,
+    pub version: u64,
+    pub last_entry: Number,
+    pub ranked: Number,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Entry<'a> {
+    Head(Head),
+    Epoch {
+        id: u64,
+        events_before: u64,
+    },
+    Item {
+        name: Option<Name<'a>>,
+        total: u64,
+        trimmed: u64,
+        gate: Gate,
+    },
+    Quota {
+        origin: QuotaOrigin,
+        units: u64,
+        terms: QuotaTerms<'a>,
+    },
+    Access {
+        user: Name<'a>,
+        standing: Standing,
+    },
+    Draw(Draw<Name<'a>>),
+    Peer {
+        item: u32,
+        peer: u16,
+        given: u64,
+        taken: u64,
+    },
+    Alone {
+        item: u32,
+    },
+    Order {
+        number: Number,
+        state: State,
+        is_addressable: bool,
+        body: &'a [u8],
+    },
+    Past {
+        number: Number,
+        seq: u64,
+        body: &'a [u8],
+    },
+    Event(Logged<'a>),
+}
+
+impl<'a> Entry<'a> {
+    pub fn tag(&self) -> u8 {
+        match self {
+            Self::Head(_) => 1,
+            Self::Epoch { .. } => 2,
+            Self::Item { .. } => 3,
+            Self::Quota { .. } => 4,
+            Self::Access { .. } => 5,
+            Self::Draw(_) => 6,
+            Self::Peer { .. } => 7,
+            Self::Alone { .. } => 8,
+            Self::Order { .. } => 9,
+            Self::Past { .. } => 10,
+            Self::Event(_) => 11,
+        }
+    }
+
+    /// `newest` is carried from one event to the next.
+    #[inline]
+    pub fn write(&self, newest: &mut Number, out: &mut Writer) {
+        let numbers = |out: &mut Writer, numbers: &[u64]| {
+            numbers.iter().for_each(|&number| out.varint(number));
+        };
+        out.byte(self.tag());
+        match *self {
+            Self::Head(ref head) => {
+                numbers(out, &[head.version, head.orders, head.buyers, head.trimmed]);
+                out.byte(head.is_basic.into());
+                out.rules(&head.rules, true);
+            }
+            Self::Epoch { id, events_before } => {
+                out.fixed::<8>(id);
+                out.varint(events_before);
+            }
+            Self::Item {
+                name,
+                total,
+                trimmed,
+                gate,
+            } => {
+                out.optional_name(name);
+                numbers(out, &[total, trimmed]);
+                out.gate(&gate);
+            }
+            Self::Quota {
+                origin,
+                units,
+                terms,
+            } => {
+                numbers(out, &[origin.version, origin.first_order.0, units]);
+                out.quota_terms(&terms);
+            }
+            Self::Access { user, standing } => {
+                out.bytes(user.0);
+                out.byte(standing as u8);
+            }
+            Self::Draw(draw) => {
+                out.bytes(draw.seed.0);
+                numbers(out, &[draw.version, draw.last_entry.0, draw.ranked.0]);
+            }
+            Self::Peer {
+                item,
+                peer,
+                given,
+                taken,
+            } => {
+                numbers(out, &[item.into(), peer.into(), given, taken]);
+            }
+            Self::Alone { item } => out.varint(item.into()),
+            Self::Order {
+                number,
+                state,
+                is_addressable,
+                body,
+            } => {
+                out.varint(number.0);
+                out.byte((u8::from(is_addressable) * ADDRESSABLE) | state as u8);
+                out.0.extend_from_slice(body);
+            }
+            Self::Past { number, seq, body } => {
+                numbers(out, &[number.0, seq]);
+                out.0.extend_from_slice(body);
+            }
+            Self::Event(ref event) => event.write(newest, out),
+        }
+    }
+
+    #[inline]
+    pub fn read(newest: &mut Number, input: &mut Reader<'a>) -> Option<Self> {
+        let body = |input: &mut Reader<'a>| input.span::<Body>(read_body).map(|(_, bytes)| bytes);
+        Some(match input.byte()? {
+            1 => Self::Head(Head {
+                version: input.varint()?,
+                orders: input.varint()?,
+                buyers: input.varint()?,
+                trimmed: input.varint()?,
+                is_basic: input.flag()?,
+                rules: input.rules(true)?,
+            }),
+            2 => Self::Epoch {
+                id: input.fixed::<8>()?,
+                events_before: input.varint()?,
+            },
+            3 => Self::Item {
+                name: input.optional_name()?,
+                total: input.varint()?,
+                trimmed: input.varint()?,
+                gate: input.gate()?,
+            },
+            4 => Self::Quota {
+                origin: QuotaOrigin {
+                    version: input.varint()?,
+                    first_order: Number(input.varint()?),
+                },
+                units: input.varint()?,
+                terms: input.quota_terms()?,
+            },
+            5 => Self::Access {
+                user: input.name()?,
+                standing: input.standing()??,
+            },
+            6 => Self::Draw(Draw {
+                seed: input.name()?,
+                version: input.varint()?,
+                last_entry: Number(input.varint()?),
+                ranked: Number(input.varint()?),
+            }),
+            7 => Self::Peer {
+                item: input.varint32()?,
+                peer: input.small()?,
+                given: input.varint()?,
+                taken: input.varint()?,
+            },
+            8 => Self::Alone {
+                item: input.varint32()?,
+            },
+            9 => {
+                let (number, marks) = (Number(input.varint()?), input.byte()?);
+                Self::Order {
+                    number,
+                    state: state(marks & !ADDRESSABLE)?,
+                    is_addressable: marks & ADDRESSABLE != 0,
+                    body: body(input)?,
+                }
+            }
+            10 => Self::Past {
+                number: Number(input.varint()?),
+                seq: input.varint()?,
+                body: body(input)?,
+            },
+            11 => Self::Event(Logged::read(newest, input)?),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! The sale's own accounts. Every change of an order takes its old postings off and puts its new
+//! ones on, so no kind of change has arithmetic of its own.
+
+use super::items::Items;
+use super::lists::Lists;
+use super::quotas::{Quota, Quotas};
+use super::units::{Side, Units, postings};
+use crate::sale::terms::{Order, State, UnixMs};
+
+#[derive(Clone, Debug, Default)]
+pub struct Accounts {
+    pub items: Items,
+    pub quotas: Quotas,
+    pub lists: Lists,
+}
+
+impl Accounts {
+    #[inline]
+    pub fn post(&mut self, order: &Order, side: Side) {
+        if order.state == State::Waiting {
+            self.lists.post(order, side);
+        } else if order.state.owns_stock() {
+            postings(order, |item, units| {
+                self.post_units(Some(order), item, side, units)
+            });
+        }
+    }
+
+    /// Counts units as sold, though no order stands for them.
+    pub fn add_trimmed(&mut self, item: u32, sold: u64) {
+        self.items.add_trimmed(item, sold);
+        self.post_units(
+            None,
+            item,
+            Side::On,
+            Units {
+                sold,
+                ..Units::default()
+            },
+        );
+    }
+
+    #[inline]
+    fn post_units(&mut self, order: Option<&Order>, item: u32, side: Side, units: Units) {
+        self.items.post(item, side, units);
+        if !self.quotas.is_empty() {
+            self.quotas.post(order, item, side, units);
+        }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.items.heap_bytes() + self.quotas.heap_bytes() + self.lists.heap_bytes()
+    }
+}
+
+/// The postings that a rule counts.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    All,
+    Item(u32),
+    /// With the start of a period, only what won in it, and what is still waiting to.
+    Quota(&'a Quota, Option<UnixMs>),
+}
+
+impl<'a> Scope<'a> {
+    #[inline]
+    pub fn of(quota: &'a Quota, now: UnixMs) -> Self {
+        Self::Quota(quota, quota.period(now))
+    }
+
+    pub fn units_in(self, order: &Order) -> Units {
+        let mut sum = Units::default();
+        if let Self::Quota(quota, period @ Some(_)) = self
+            && order.state != State::Waiting
+            && quota.period_of(order) != period
+        {
+            return sum;
+        }
+        postings(order, |item, units| {
+            let counts = match self {
+                Self::All => true,
+                Self::Item(wanted) => item == wanted,
+                Self::Quota(quota, _) => quota.covers(item),
+            };
+            if counts {
+                sum = sum + units;
+            }
+        });
+        sum
+    }
+}

@@ -1,0 +1,133 @@
+//! The waiting list, kept for each item, and the draw that gives it another order.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use sha2::{Digest, Sha256};
+
+use super::units::Side;
+use crate::sale::format::Draw;
+use crate::sale::limits::LISTS_MAX;
+use crate::sale::store::{RankTree, map_bytes};
+use crate::sale::terms::{Name, Number, Order};
+
+/// Behind every rank that a draw gives.
+const NOT_DRAWN: u64 = u64::MAX;
+
+/// An order's place. The least is served first, whatever its item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    rank: u64,
+    pub number: Number,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Lists {
+    /// Each order weighs its quantity, so the first that fits is found without a walk.
+    by_item: BTreeMap<u32, RankTree<Turn>>,
+    count: usize,
+    draw: Option<Box<Draw<Box<[u8]>>>>,
+}
+
+impl Lists {
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn count_for(&self, item: u32) -> usize {
+        self.by_item.get(&item).map_or(0, RankTree::len)
+    }
+
+    /// The items that someone waits for, oldest first.
+    pub fn items(&self) -> impl Iterator<Item = u32> {
+        self.by_item.keys().copied()
+    }
+
+    pub fn has_room_for(&self, item: u32) -> bool {
+        self.by_item.len() < LISTS_MAX || self.by_item.contains_key(&item)
+    }
+
+    pub fn first_within(&self, item: u32, units: u64) -> Option<Turn> {
+        self.by_item
+            .get(&item)?
+            .visit_light(units, ControlFlow::Break)
+    }
+
+    /// From 1, among those who wait for the same item.
+    pub fn position(&self, order: &Order) -> Option<usize> {
+        let list = self.by_item.get(&order.body.lines.iter().next()?.item)?;
+        Some(list.rank(self.turn(order)) + 1)
+    }
+
+    pub fn draw(&self) -> Option<Draw<Name<'_>>> {
+        self.draw.as_ref().map(|draw| Draw {
+            seed: Name(&draw.seed),
+            version: draw.version,
+            last_entry: draw.last_entry,
+            ranked: draw.ranked,
+        })
+    }
+
+    pub(super) fn set_draw(&mut self, draw: Draw<Name>) {
+        self.draw = Some(Box::new(Draw {
+            seed: draw.seed.0.into(),
+            version: draw.version,
+            last_entry: draw.last_entry,
+            ranked: draw.ranked,
+        }));
+    }
+
+    /// Moves waiting orders, which are all those left up to `last`, to their drawn places.
+    pub(super) fn rank<'a>(&mut self, entries: impl Iterator<Item = Order<'a>>, last: Number) {
+        let mark =
+            |lists: &mut Self, number| lists.draw.iter_mut().for_each(|draw| draw.ranked = number);
+        for order in entries {
+            self.post(&order, Side::Off);
+            mark(self, order.number);
+            self.post(&order, Side::On);
+        }
+        mark(self, last);
+    }
+
+    pub(super) fn post(&mut self, order: &Order, side: Side) {
+        let turn = self.turn(order);
+        for line in order.body.lines.iter() {
+            let list = self.by_item.entry(line.item).or_default();
+            list.set(turn, (side == Side::On).then_some(line.qty.into()));
+            if list.len() == 0 {
+                self.by_item.remove(&line.item);
+            }
+        }
+        match side {
+            Side::On => self.count += 1,
+            Side::Off => self.count -= 1,
+        }
+    }
+
+    /// A rank is the start of the digest that a buyer can work out. It is not stored.
+    fn turn(&self, order: &Order) -> Turn {
+        let drawn = self
+            .draw
+            .as_ref()
+            .filter(|draw| order.number <= draw.ranked);
+        let rank = drawn.map_or(NOT_DRAWN, |draw| {
+            let text = Sha256::new().chain_update(&draw.seed).chain_update("\n");
+            let digest = text.chain_update(order.body.user.0).finalize();
+            u64::from_be_bytes(std::array::from_fn(|at| digest[at])) >> 1
+        });
+        Turn {
+            rank,
+            number: order.number,
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        map_bytes(&self.by_item)
+            + self
+                .by_item
+                .values()
+                .map(RankTree::heap_bytes)
+                .sum::<usize>()
+    }
+}

@@ -1,0 +1,38 @@
+//! What a sale holds. Applying a record is the only way in which it changes, whether the record was
+//! decided here or sent by a primary, and it cannot fail. Bytes from elsewhere are trusted for
+//! nothing: they are admitted first.
+
+mod access;
+mod accounts;
+mod admit;
+mod apply;
+mod buyers;
+mod deadlines;
+mod demand;
+mod epochs;
+mod flows;
+mod forget;
+mod ids;
+mod items;
+mod journal;
+mod lists;
+mod load;
+mod orders;
+mod quotas;
+mod read;
+mod replay;
+mod sale;
+mod save;
+mod units;
+mod v1;
+
+pub use accounts::Scope;
+pub use buyers::{Buyer, Lookup};
+pub use deadlines::Hold;
+pub use ids::Id;
+pub use items::Stock;
+pub use lists::Turn;
+pub use quotas::Quota;
+pub use read::{Event, Unreadable};
+pub use sale::{Progress, Sale};
+pub use units::Units;

@@ -1,0 +1,94 @@
+//! What goes wrong: requests that a sale cannot take, and bytes that it cannot take in.
+
+use thiserror::Error;
+
+use super::time::UnixMs;
+use crate::sale::limits::{ITEM_QUOTAS_MAX, ITEMS_MAX, QUOTAS_MAX, REFUNDS_MAX, UNITS_MAX};
+
+/// A well-formed request that this sale cannot take. Each shows as its error reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+pub enum Fault {
+    #[error(
+        "ERR sale is damaged: this copy misses some of its history, so it sells nothing until a \
+         full sync or RESTORE replaces it"
+    )]
+    Damaged,
+    #[error("ERR sale is full: it keeps no more orders or ids; trim it, or go on in a new sale")]
+    Full,
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
+    #[error("TRYAGAIN the sale is frozen for a repair; send the late payment again")]
+    Frozen,
+    #[error("TRYAGAIN the stock for this late payment is not settled yet; send it again")]
+    Unsettled,
+
+    #[error("ERR total {total} is below the {taken} units already held or sold")]
+    TotalBelowTaken { total: i64, taken: u64 },
+    #[error("ERR the totals of a sale add up to {UNITS_MAX} at most, got {sum}")]
+    TotalsTooLarge { sum: u64 },
+    #[error("ERR END must be after START, got END {} and START {}", end.0, start.0)]
+    EndNotAfterStart { start: UnixMs, end: UnixMs },
+    #[error(
+        "ERR an item's LIMIT {item} is above the sale's LIMIT {sale}; raise the sale's first, \
+         with SECKILL.CREATE or SECKILL.CONFIG"
+    )]
+    ItemLimitAboveSale { item: u64, sale: u64 },
+    #[error("ERR this sale has named items and cannot mix in an unnamed one; give ITEM")]
+    ItemsAreNamed,
+    #[error("ERR this sale has an unnamed item and cannot mix in named ones; leave out ITEM")]
+    ItemIsUnnamed,
+    #[error("ERR a sale takes {ITEMS_MAX} items at most, and this ITEM is one more")]
+    TooManyItems,
+
+    #[error("ERR UNTIL {} has passed; give a later time, or CANCEL the order", .0.0)]
+    UntilHasPassed(UnixMs),
+    #[error(
+        "ERR an order takes {REFUNDS_MAX} refunds by ID at most; REFUND the rest without lines"
+    )]
+    TooManyRefunds,
+    #[error("ERR a sale takes {QUOTAS_MAX} quotas at most, and this is one more")]
+    TooManyQuotas,
+    #[error("ERR an item takes {ITEM_QUOTAS_MAX} quotas at most, and this is one more")]
+    TooManyQuotasOverItem,
+
+    #[error("ERR DRAW needs a QUEUE for as long as the sale lasts")]
+    DrawNeedsQueue,
+    #[error("ERR END must be after DRAW, got END {} and DRAW {}", end.0, draw.0)]
+    EndNotAfterDraw { draw: UnixMs, end: UnixMs },
+    #[error("ERR DRAW can be given only before the sale's first order")]
+    DrawAfterOrders,
+    #[error("ERR DRAW can be moved but not lifted, and not changed once its time has passed")]
+    DrawIsFixed,
+    #[error("ERR this sale has no DRAW rule; give it one before its first order")]
+    NoDraw,
+
+    #[error("ERR {0} cannot be used in a part, which sees only its own users and stock")]
+    NotInPart(&'static str),
+    #[error("ERR this sale is no part; make it with SECKILL.CREATE and PART and PARTS")]
+    NoPart,
+    #[error("ERR order ids are unique only within a part; give USER too")]
+    PartNeedsUser,
+    #[error("ERR peer takes the number of another of the {parts} parts, got {peer}")]
+    NoPeer { peer: u16, parts: u16 },
+}
+
+/// Why stored or replicated bytes were refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+pub enum Corrupt {
+    #[error("format {0} needs a newer module")]
+    UnknownFormat(u8),
+    #[error("the data is cut short or malformed")]
+    Malformed,
+    #[error("the data does not match its checksum")]
+    Checksum,
+    #[error("the data continues another history, of {needs} events; this copy has {has}")]
+    Gap { has: u64, needs: u64 },
+    #[error("event {seq} cannot follow the ones before it")]
+    Impossible { seq: u64 },
+    #[error("the data continues another history: a chunk is missing, repeated or another sale's")]
+    WrongChunk,
+    #[error("entry {entry} of the snapshot cannot follow the ones before it")]
+    Inconsistent { entry: u64 },
+    #[error("it was damaged before")]
+    AlreadyDamaged,
+}

@@ -1,0 +1,92 @@
+//! Text from callers, checked once where it enters.
+
+use crate::sale::limits::{DATA_BYTES_MAX, NAME_BYTES_MAX};
+use crate::sale::store::Hash;
+
+/// A user, an order id, an item or a restock id: short UTF-8 without control characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name<'a>(pub(in crate::sale) &'a [u8]);
+
+/// A name with its hash, so that no command computes one twice.
+#[derive(Clone, Copy, Debug)]
+pub struct Hashed<'a> {
+    pub name: Name<'a>,
+    pub(in crate::sale) hash: Hash,
+}
+
+/// What a caller keeps with an order: any UTF-8 up to its limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Data<'a>(pub(in crate::sale) &'a [u8]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextFault {
+    Empty,
+    TooLong,
+    NotUtf8,
+    Control,
+}
+
+impl<'a> Name<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Result<Self, TextFault> {
+        if bytes.is_empty() {
+            return Err(TextFault::Empty);
+        }
+        if bytes.len() > NAME_BYTES_MAX {
+            return Err(TextFault::TooLong);
+        }
+        // Nearly every name is printable ASCII, which needs no decoding.
+        if !is_plain(bytes) && utf8(bytes)?.chars().any(char::is_control) {
+            return Err(TextFault::Control);
+        }
+        Ok(Self(bytes))
+    }
+
+    /// For a name that was read from stored bytes.
+    pub(in crate::sale) fn is_valid(self) -> bool {
+        Self::new(self.0).is_ok()
+    }
+
+    #[inline]
+    pub fn hashed(self) -> Hashed<'a> {
+        Hashed {
+            name: self,
+            hash: Hash::of(self.0),
+        }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+impl<'a> Data<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, TextFault> {
+        if bytes.len() > DATA_BYTES_MAX {
+            return Err(TextFault::TooLong);
+        }
+        utf8(bytes).map(|_| Self(bytes))
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+/// Whether all bytes are printable ASCII. Eight at a time, which the compiler turns into vector code.
+#[inline]
+fn is_plain(bytes: &[u8]) -> bool {
+    let all = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte))
+    };
+    match bytes.last_chunk::<8>() {
+        Some(last) => bytes.as_chunks::<8>().0.iter().all(|chunk| all(chunk)) && all(last),
+        None => all(bytes),
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, TextFault> {
+    str::from_utf8(bytes).map_err(|_| TextFault::NotUtf8)
+}
