@@ -219,8 +219,13 @@ impl Server {
 
     /// Rewrites the AOF and waits for the result.
     pub fn rewrite_aof(&self) {
+        self.client().ok("BGREWRITEAOF");
+        self.await_aof();
+    }
+
+    /// Waits for a rewrite of the AOF that is under way, as after a full sync.
+    pub fn await_aof(&self) {
         let mut client = self.client();
-        client.ok("BGREWRITEAOF");
         wait_until("the AOF is rewritten", || {
             client.info("persistence", "aof_rewrite_scheduled") == "0"
                 && client.info("persistence", "aof_rewrite_in_progress") == "0"

@@ -5,6 +5,7 @@ use std::fs;
 use testkit::{Client, Server};
 
 use crate::sample::{self, digest};
+use crate::specimens;
 
 const CRC_64: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_REDIS);
 
@@ -35,6 +36,8 @@ fn assert_damaged(client: &mut Client) {
     for line in &sample::EVERY_COMMAND[sample::WRITES + 1..] {
         client.ok(&line.replace('$', "s"));
     }
+    let info = client.ok("SECKILL.INFO s");
+    assert!(info["state"] == "damaged" && info["damaged"] == 1, "{info}");
     assert_eq!(client.info("seckill", "seckill_damaged_sales"), "1");
 }
 
@@ -72,8 +75,8 @@ fn with_three_orders() -> Server {
 fn restore_refuses_every_changed_byte_and_every_cut() {
     let server = Server::with(&["rdbcompression no"]);
     let mut client = server.client();
-    sample::build(&mut client, "s", 0);
-    let payload = client.dump("s");
+    specimens::build_all(&mut client);
+    let payload = client.dump("fair");
     client.restore("t", &doctored(&payload, |_| ())).unwrap();
     let (intact, peak) = (
         digest(&mut client, "t"),
@@ -122,7 +125,7 @@ fn restore_refuses_a_newer_format_and_says_so() {
     assert!(
         server
             .log()
-            .contains("cannot load key 't': format 2 needs a newer module")
+            .contains("cannot load key 't': format 3 needs a newer module")
     );
 }
 

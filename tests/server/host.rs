@@ -1,9 +1,10 @@
 //! Living with the server's other features.
 
 use serde_json::{Value, json};
-use testkit::{Client, Server, wait_until};
+use testkit::{Client, Server};
 
-use crate::sample::{self, EVERY_COMMAND, digest};
+use crate::sample::{EVERY_COMMAND, digest, script, spelt_out};
+use crate::specimens;
 
 #[test]
 fn every_command_on_a_key_of_every_other_type() {
@@ -127,60 +128,18 @@ fn only_a_real_change_breaks_watch() {
         ("SWEEP s", false),
         ("REFUND s ORDER o", false),
         ("CONFIRM s ORDER o", true),
+        ("MBUY s USERS b c", false),
+        ("ACCESS s BAN b", true),
+        ("ACCESS s BAN b", false),
+        ("TRIM s @tip BEFORE 9000000000000", true),
+        ("TRIM s @tip BEFORE 9000000000000", false),
     ];
     for (line, breaks) in steps {
         watcher.ok("WATCH s");
-        other.reply(&format!("SECKILL.{line}"));
+        let line = spelt_out(&mut other, "s", line);
+        other.reply(&line);
         watcher.ok("MULTI");
         assert_eq!(watcher.ok("EXEC").is_null(), breaks, "{line}");
-    }
-}
-
-#[test]
-fn at_maxmemory_nothing_is_added_and_everything_settles() {
-    let server = Server::start();
-    let mut client = server.client();
-    let setup = [
-        "STOCK.SET s 9",
-        "BUY s a ORDER a",
-        "BUY s b ORDER b",
-        "CANCEL s ORDER void",
-        "CONFIG s HOLD 50ms",
-        "BUY s c",
-    ];
-    client.all_ok(
-        setup
-            .map(|line| format!("SECKILL.{line}"))
-            .into_iter()
-            .chain(["CONFIG SET maxmemory 1".into()]),
-    );
-
-    for line in [
-        "BUY s d",
-        "IMPORT s d CONFIRMED",
-        "STOCK.SET t 1",
-        "CREATE t",
-        "STOCK.ADD s 1 ID r",
-        "CANCEL s ORDER new",
-    ] {
-        assert!(
-            client.error(&format!("SECKILL.{line}")).starts_with("OOM "),
-            "{line}"
-        );
-    }
-    wait_until("the hold has expired", || {
-        sample::held(&mut client, "s") == 0
-    });
-    for line in [
-        "CONFIRM s ORDER a",
-        "REFUND s ORDER a",
-        "CANCEL s ORDER b",
-        "CANCEL s ORDER void",
-        "CONFIRM s USER c LATE",
-        "CHECK s d",
-        "CONFIG s PAUSED YES",
-    ] {
-        assert_eq!(client.ok(&format!("SECKILL.{line}")), "OK", "{line}");
     }
 }
 
@@ -243,6 +202,42 @@ fn changes_are_announced_where_notifications_are_on() {
 }
 
 #[test]
+fn every_type_of_event_is_announced() {
+    let server = Server::with(&["notify-keyspace-events Ed"]);
+    let mut listener = Client::resp2(server.port()).unwrap();
+    let mut listener = listener.connection.as_pubsub();
+    listener.psubscribe("__keyevent@0__:*").unwrap();
+    specimens::build_all(&mut server.client());
+    server.client().ok("PUBLISH __keyevent@0__:end x");
+    let mut types = std::collections::BTreeSet::new();
+    while let Some(word) = listener
+        .get_message()
+        .unwrap()
+        .get_channel_name()
+        .strip_prefix("__keyevent@0__:seckill.")
+    {
+        types.insert(word.to_owned());
+    }
+    assert_eq!(
+        Vec::from_iter(types).join(" "),
+        "access alone amended cancelled carried confirmed drawn item placed quota refunded returned rules transfer voided waiting"
+    );
+}
+
+#[test]
+fn each_alias_is_its_command() {
+    let server = Server::start();
+    let lines = [
+        "SETSTOCK $ 5 ITEM a NX",
+        "STOCK.SET $ 5 ITEM a NX -> EXISTS",
+        "ADDSTOCK $ 2 ITEM a ID r",
+        "STOCK.ADD $ 2 ITEM a ID r",
+        "GETSTOCK $ ITEM a -> 7",
+    ];
+    script(&mut server.client(), "s", &lines);
+}
+
+#[test]
 fn a_word_is_a_bulk_string_and_a_map_is_flat_in_resp2() {
     let server = Server::start();
     for mut client in [server.client(), Client::resp2(server.port()).unwrap()] {
@@ -270,6 +265,12 @@ fn a_word_is_a_bulk_string_and_a_map_is_flat_in_resp2() {
             "reason",
             nil,
             "order",
+            nil,
+            "item",
+            nil,
+            "quota",
+            nil,
+            "position",
             nil
         ])
     );

@@ -2,8 +2,10 @@
 //! other features. The rules themselves are told in `tests/stories`.
 
 mod acl;
+mod batches;
 mod blocking;
 mod clock;
+mod copies;
 mod crowd;
 mod damage;
 mod expiry;
@@ -13,7 +15,10 @@ mod info;
 mod internal_errors;
 mod loading;
 mod manual;
+mod maxmemory;
 mod memory;
 mod persistence;
 mod replication;
 mod sample;
+mod serving;
+mod specimens;

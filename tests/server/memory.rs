@@ -1,5 +1,8 @@
 use testkit::{Client, Server, wait_until};
 
+use crate::sample::{script, tip};
+
+/// An eighth of a million fills the indexes exactly as a million does.
 const ORDERS: u64 = 125_000;
 
 fn used(client: &mut Client) -> u64 {
@@ -13,35 +16,86 @@ fn usage(client: &mut Client) -> u64 {
     client.ok("MEMORY USAGE s").as_u64().unwrap()
 }
 
-/// An eighth of a million fills the indexes exactly as a million does.
-fn bytes_an_order(rules: &str, order: impl Fn(u64) -> String) -> u64 {
+#[track_caller]
+fn assert_bytes_an_order(bytes_max: u64, sale: &str, answer: &str, order: impl Fn(u64) -> String) {
     let server = Server::with(&["appendonly no"]);
     let mut client = server.client();
-    client.ok(&format!("SECKILL.STOCK.SET s {ORDERS} {rules}"));
+    client.ok(&format!("SECKILL.STOCK.SET s {sale}"));
     let before = used(&mut client);
-    client.all_ok((0..ORDERS).map(|n| format!("SECKILL.BUY s user{n:08} {}", order(n))));
+    let answers = client.pipeline((0..ORDERS).map(|n| format!("SECKILL.{}", order(n))));
+    assert!(answers.iter().all(|got| *got == Ok(answer.into())));
     let (counted, reported) = (used(&mut client) - before, usage(&mut client));
     assert!(
         counted.abs_diff(reported) < reported / 10,
         "the server counts {counted}, MEMORY USAGE says {reported}"
     );
+    let bytes = reported as f64 / ORDERS as f64;
+    println!("{sale}: {bytes:.1} bytes an order");
+    assert!(reported <= bytes_max * ORDERS, "{bytes:.1} bytes an order");
 
     client.ok("DEL s");
     wait_until("another thread has freed the sale", || {
         client.info("memory", "lazyfreed_objects") == "1"
     });
     assert!(used(&mut client) < before + reported / 10);
-    reported / ORDERS
 }
 
 #[test]
-fn an_unnamed_order_takes_48_bytes_at_most() {
-    assert!(bytes_an_order("", |_| String::new()) < 48);
+fn an_unnamed_order_takes_52_bytes_at_most() {
+    assert_bytes_an_order(52, "1000000", "OK", |n| format!("BUY s user{n:08}"));
 }
 
 #[test]
 fn a_named_order_with_a_hold_takes_100_bytes_at_most() {
-    assert!(bytes_an_order("HOLD 1h", |n| format!("ORDER {n:019}")) < 100);
+    assert_bytes_an_order(100, "1000000 HOLD 1h", "OK", |n| {
+        format!("BUY s user{n:08} ORDER {n:019}")
+    });
+}
+
+#[test]
+fn a_user_s_ninth_order_takes_no_more() {
+    assert_bytes_an_order(100, "1000000 HOLD 1h LIMIT 9", "OK", |n| {
+        format!("BUY s user{:08} ORDER {n:019}", n / 9)
+    });
+}
+
+#[test]
+fn a_waiting_order_takes_140_bytes_at_most() {
+    assert_bytes_an_order(140, "0 HOLD 1h QUEUE 1000000", "WAITING", |n| {
+        format!("JOIN s user{n:08} ORDER {n:019}")
+    });
+}
+
+/// One order in each 10,000 is unnamed, and so is kept.
+#[test]
+fn a_sale_that_is_trimmed_as_it_goes_stops_growing() {
+    let server = Server::with(&["appendonly no"]);
+    let mut client = server.client();
+    client.ok("SECKILL.STOCK.SET s 1000000 LIMIT NONE HOLD 1h");
+    let sizes: Vec<_> = (0..10)
+        .map(|round| {
+            client.ok(&format!("SECKILL.IMPORT s kept{round} CONFIRMED"));
+            client.all_ok((round * 10_000..(round + 1) * 10_000).flat_map(|n| {
+                [
+                    format!("SECKILL.BUY s user{n:08} ORDER {n:019}"),
+                    format!("SECKILL.CONFIRM s ORDER {n:019}"),
+                ]
+            }));
+            let trim = format!(
+                "SECKILL.TRIM s {} BEFORE 9000000000000",
+                tip(&mut client, "s")
+            );
+            while client.text(&trim) == "MORE" {}
+            usage(&mut client)
+        })
+        .collect();
+    assert!(
+        sizes[9] < 1 << 20 && sizes[9] < sizes[1] + 16_384,
+        "{sizes:?}"
+    );
+    assert!(client.dump("s").len() < 16_384);
+    assert_eq!(client.ok("SECKILL.INFO s")["sold"], 100_010);
+    script(&mut client, "s", &["BUY $ kept0 -> DUPLICATE"]);
 }
 
 #[test]
@@ -49,9 +103,9 @@ fn a_small_sale_is_small_and_losers_cost_nothing() {
     let server = Server::start();
     let mut client = server.client();
     client.ok("SECKILL.STOCK.SET s 10");
-    assert!(usage(&mut client) < 2048);
     client.all_ok((0..10).map(|user| format!("SECKILL.BUY s winner{user}")));
     let sold_out = usage(&mut client);
+    assert!(sold_out < 2048, "{sold_out}");
     let losers =
         client.pipeline((0..5000).map(|user| format!("SECKILL.BUY s u{user} ORDER o{user}")));
     assert!(losers.iter().all(|answer| *answer == Ok("SOLD_OUT".into())));

@@ -1,11 +1,11 @@
-//! A sale with every kind of record in it, and ways to compare copies of it.
+//! A first-come sale with every kind of order in it, and ways to drive and compare sales.
 
 use serde_json::{Value, json};
 use testkit::{Client, wait_until};
 
 /// Builds the sale at `key`. It has `bulk` more orders of 1 KB, and nothing in it falls due soon.
 pub fn build(client: &mut Client, key: &str, bulk: usize) {
-    let script = [
+    let first = [
         "CREATE $ LIMIT 1000 START 2020-01-01T00:00:00Z END 9999-01-01T00:00:00Z HOLD 1ms REBUY NO",
         "STOCK.SET $ 100000 ITEM 手机 LIMIT 900",
         "STOCK.SET $ 50 ITEM case START 2021-01-01T00:00:00Z",
@@ -28,12 +28,42 @@ pub fn build(client: &mut Client, key: &str, bulk: usize) {
         "IMPORT $ flo ORDER paid ITEM 手机 6 CONFIRMED",
     ];
     let line = |line: &str| format!("SECKILL.{}", line.replace('$', key));
-    client.all_ok(script.map(line));
+    client.all_ok(first.map(line));
     wait_until("the holds have expired", || held(client, key) == 0);
     client.all_ok(rest.map(line));
     let data = "x".repeat(1000);
     client.all_ok((0..12).map(|n| format!("SECKILL.BUY {key} regular ORDER r{n} ITEM 手机 1")));
     client.all_ok((0..bulk).map(|n| format!("SECKILL.BUY {key} u{n} ITEM 手机 1 DATA {data}")));
+}
+
+/// A short line in full: `$` is the key, and `@tip` the cursor after its last event.
+pub fn spelt_out(client: &mut Client, key: &str, line: &str) -> String {
+    let line = format!("SECKILL.{}", line.replace('$', key));
+    if line.contains("@tip") {
+        line.replace("@tip", &tip(client, key))
+    } else {
+        line
+    }
+}
+
+/// Runs short lines. Each must succeed, unless `-> WORD` gives its answer or its error's code.
+#[track_caller]
+pub fn script(client: &mut Client, key: &str, lines: &[&str]) {
+    for line in lines {
+        let (command, expected) = line.split_once(" -> ").unwrap_or((line, ""));
+        let command = spelt_out(client, key, command);
+        if expected.is_empty() {
+            client.ok(&command);
+            continue;
+        }
+        match client.call(&command) {
+            Ok(reply) => assert_eq!(reply, expected, "{command}"),
+            Err(error) => assert!(
+                error.starts_with(&format!("{expected} ")),
+                "{command}: {error}"
+            ),
+        }
+    }
 }
 
 #[track_caller]
@@ -93,7 +123,7 @@ pub fn digest(client: &mut Client, key: &str) -> Value {
 }
 
 /// Each command with arguments that parse, for a key called `$`.
-pub const EVERY_COMMAND: [&str; 16] = [
+pub const EVERY_COMMAND: [&str; 33] = [
     "SECKILL.STOCK.SET $ 5",
     "SECKILL.STOCK.ADD $ 1",
     "SECKILL.CREATE $",
@@ -104,16 +134,33 @@ pub const EVERY_COMMAND: [&str; 16] = [
     "SECKILL.CANCEL $ ORDER o",
     "SECKILL.REFUND $ ORDER o",
     "SECKILL.SWEEP $",
+    "SECKILL.SETSTOCK $ 5",
+    "SECKILL.ADDSTOCK $ 1",
+    "SECKILL.AMEND $ ORDER o QTY 1",
+    "SECKILL.TRIM $ 0 BEFORE 100000000000",
+    "SECKILL.ADOPT $ TRIMMED 0",
+    "SECKILL.MBUY $ USERS w",
+    "SECKILL.QUOTA $ q 9",
+    "SECKILL.ACCESS $ BAN bot",
+    "SECKILL.JOIN $ x ORDER j",
+    "SECKILL.DRAW $ seed",
+    "SECKILL.GIVE $ 1 1",
+    "SECKILL.TAKE $ 1 1",
+    "SECKILL.ALONE $ NO",
     "SECKILL.CHECK $ u",
     "SECKILL.STOCK.GET $",
     "SECKILL.INFO $",
     "SECKILL.ITEMS $",
     "SECKILL.ORDERS $",
     "SECKILL.EVENTS $ 0",
+    "SECKILL.GETSTOCK $",
+    "SECKILL.SCAN $ 0",
+    "SECKILL.QUOTAS $",
+    "SECKILL.FLOWS $",
 ];
 
 /// How many of [`EVERY_COMMAND`], from the start, write.
-pub const WRITES: usize = 10;
+pub const WRITES: usize = 23;
 
 #[track_caller]
 pub fn await_expiry(client: &mut Client, key: &str) {
