@@ -25,6 +25,27 @@ tests:
             exp_annotations:
               summary: Unpaid stock is not returning in 2 sale(s) on stuck
 
+  - name: a list that is not served fires after a minute, and a draw does not
+    interval: 15s
+    input_series:
+      - series: redis_script_values{instance="stuck", key="seckill_serving_backlog"}
+        values: 1x8
+      - series: redis_script_values{instance="stuck", key="seckill_serving_lag_ms"}
+        values: 2000+15000x8
+      - series: redis_script_values{instance="drawing", key="seckill_serving_backlog"}
+        values: 0 0 1 0 1 0 1 0 0
+      - series: redis_script_values{instance="drawing", key="seckill_serving_lag_ms"}
+        values: 0 0 4000 0 3000 0 4500 0 0
+    alert_rule_test:
+      - alertname: SeckillServingBacklog
+        eval_time: 45s
+      - alertname: SeckillServingBacklog
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: { instance: stuck, key: seckill_serving_backlog, severity: warning }
+            exp_annotations:
+              summary: The waiting list is not being served in 1 sale(s) on stuck
+
   - name: silence fires after a minute, and other Redis servers are left alone
     interval: 15s
     input_series:

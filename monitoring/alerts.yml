@@ -20,6 +20,17 @@ groups:
         annotations:
           summary: "Unpaid stock is not returning in {{ $value }} sale(s) on {{ $labels.instance }}"
 
+      - alert: SeckillServingBacklog
+        # A large draw is behind for some seconds while it is ranked and served; the minute covers that.
+        expr: >-
+          redis_script_values{key="seckill_serving_backlog"} > 0
+          and ignoring (key) redis_script_values{key="seckill_serving_lag_ms"} > 1000
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The waiting list is not being served in {{ $value }} sale(s) on {{ $labels.instance }}"
+
       - alert: SeckillEvictionRisk
         expr: redis_script_values{key="seckill_eviction_risk"} > 0
         labels:

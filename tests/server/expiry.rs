@@ -162,7 +162,7 @@ fn after_restore_and_rename_to_a_binary_name() {
         .arg(name);
     steps.exec(&mut client.connection).unwrap();
     wait_until("the hold has expired", || {
-        client.call_args(&[b"SECKILL.STOCK.GET", name]) == Ok("1".into())
+        client.call_args(&[&b"SECKILL.STOCK.GET"[..], name]) == Ok("1".into())
     });
 }
 

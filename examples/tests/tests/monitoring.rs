@@ -92,7 +92,14 @@ fn every_counter_arrives_and_real_trouble_raises_its_alert() {
     let prometheus = Prometheus::watch(&server);
     let mut redis = server.client();
     redis.ok("SECKILL.STOCK.SET sale 2");
-    redis.pipeline(["mei", "raj", "ada", "mei"].map(|user| format!("SECKILL.BUY sale {user}")));
+    redis.reply("SECKILL.MBUY sale USERS mei raj ada mei");
+    redis.ok("SECKILL.STOCK.SET list 0 QUEUE 50");
+    for n in 0..50 {
+        assert_eq!(
+            redis.text(&format!("SECKILL.JOIN list u{n} ORDER o{n}")),
+            "WAITING"
+        );
+    }
 
     let info = redis.text("INFO seckill");
     let numbers: BTreeMap<_, _> = (info.lines())
@@ -101,6 +108,8 @@ fn every_counter_arrives_and_real_trouble_raises_its_alert() {
         .collect();
     assert_eq!(numbers["seckill_orders_placed"], "2");
     assert_eq!(numbers["seckill_answers_sold_out"], "1");
+    assert_eq!(numbers["seckill_answers_waiting"], "50");
+    assert_eq!(numbers["seckill_waiting_orders"], "50");
     wait_until("Prometheus has all of INFO seckill", || {
         prometheus.query("redis_script_values", "key") == numbers
     });
@@ -112,9 +121,14 @@ fn every_counter_arrives_and_real_trouble_raises_its_alert() {
     redis.ok("MULTI");
     redis.ok("SECKILL.CONFIG sale HOLD 200ms");
     redis.ok("SECKILL.BUY sale ada");
+    redis.ok("SECKILL.STOCK.ADD list 50");
     redis.ok("CLIENT PAUSE 600000 WRITE");
     redis.ok("EXEC");
-    prometheus.awaits_alerts(&["SeckillEvictionRisk", "SeckillExpiryBacklog"]);
+    prometheus.awaits_alerts(&[
+        "SeckillEvictionRisk",
+        "SeckillExpiryBacklog",
+        "SeckillServingBacklog",
+    ]);
     redis.ok("CLIENT UNPAUSE");
     redis.ok("CONFIG SET maxmemory-policy noeviction");
     prometheus.awaits_alerts(&[]);
