@@ -1,12 +1,12 @@
 //! Safe handles on a callback's context and on the strings that the server lends.
 
-use std::ffi::{CStr, c_int, c_long};
+use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
 use redis_module::raw;
 
-use super::api::{OK, c_string};
-use crate::commands::{APPLY, Error, Sink};
+use super::api::OK;
+use crate::commands::APPLY;
 
 /// The context of the callback that is running.
 #[derive(Clone, Copy)]
@@ -155,11 +155,6 @@ impl Context<'_> {
         };
     }
 
-    pub fn reply_error(self, error: &Error) {
-        // SAFETY: the context is a command's, and the server copies the text.
-        unsafe { api!(RedisModule_ReplyWithError)(self.0, c_string(&error.0).as_ptr()) };
-    }
-
     /// One field of one section of `INFO`.
     pub fn server_info(self, section: &CStr, field: &CStr) -> Option<String> {
         // SAFETY: the value belongs to `info`, and is copied before that is freed.
@@ -171,34 +166,5 @@ impl Context<'_> {
             api!(RedisModule_FreeServerInfo)(self.0, info);
             value
         }
-    }
-}
-
-impl Sink for Context<'_> {
-    fn nil(&mut self) {
-        // SAFETY: the context is a command's.
-        unsafe { api!(RedisModule_ReplyWithNull)(self.0) };
-    }
-
-    fn int(&mut self, value: i64) {
-        // SAFETY: the context is a command's.
-        unsafe { api!(RedisModule_ReplyWithLongLong)(self.0, value) };
-    }
-
-    fn text(&mut self, utf8: &[u8]) {
-        // SAFETY: the context is a command's, and the server copies the bytes.
-        unsafe {
-            api!(RedisModule_ReplyWithStringBuffer)(self.0, utf8.as_ptr().cast(), utf8.len())
-        };
-    }
-
-    fn list(&mut self, len: usize) {
-        // SAFETY: the context is a command's.
-        unsafe { api!(RedisModule_ReplyWithArray)(self.0, len as c_long) };
-    }
-
-    fn map(&mut self, len: usize) {
-        // SAFETY: the context is a command's.
-        unsafe { api!(RedisModule_ReplyWithMap)(self.0, len as c_long) };
     }
 }

@@ -13,6 +13,7 @@ use super::blocked::{self, Readers};
 use super::context::{Context, Str};
 use super::host::ServerHost;
 use super::key::{Mode, ServerKey};
+use super::reply::Reply;
 use super::{counters, expiry};
 use crate::commands::{Access, COMMANDS, Call, Command, Error, Host, Output, Quoted, Report};
 use crate::sale::{EventKind, Tally};
@@ -72,7 +73,7 @@ fn resume(command: &'static Command, context: Context, args: &[Str]) {
     // The server has not routed this second run. A sale that has moved must not look deleted.
     let is_gone = |name: &Str| ServerKey::peek(context, *name).stored().is_none();
     if context.is_in_cluster() && args.get(1).is_some_and(is_gone) {
-        return context.reply_error(&Error(
+        return Reply::new(context).fail(&Error(
             "TRYAGAIN the sale left this node during the wait".into(),
         ));
     }
@@ -86,7 +87,7 @@ fn dispatch(
     after_waiting: raw::RedisModuleCmdFunc,
 ) {
     let [_, name, args @ ..] = args else {
-        return host.context.reply_error(&Error::wrong_arity(command.name));
+        return Reply::new(host.context).fail(&Error::wrong_arity(command.name));
     };
     shielded(|| {
         let (mut few, many): (ArrayVec<_, ARGS_ON_STACK_MAX>, Vec<_>);
@@ -122,12 +123,13 @@ fn run(
     let context = host.context;
     let writes = command.access != Access::Read;
     let mut key = ServerKey::new(context, name, if writes { Mode::Write } else { Mode::Read });
+    let mut reply = Reply::new(context);
     let mut call = Call {
         command,
         host,
         key: &mut key,
         out: Output {
-            sink: &mut { context },
+            sink: &mut reply,
             report,
         },
     };
@@ -136,13 +138,15 @@ fn run(
     let mut is_sound = result.is_some();
     match result {
         Some(Ok(())) => {}
-        Some(Err(error)) => fail(context, name, report, &error),
-        None => fail(
-            context,
-            name,
-            report,
-            &Error::new("internal error; see the server's log"),
-        ),
+        Some(Err(error)) => {
+            // Nobody reads the reply to what a primary or an AOF sent.
+            if report.verbatim {
+                let (key, db) = (Quoted(name.bytes()), context.db());
+                warn(format_args!("key {key} in db {db}: {}", error.0));
+            }
+            reply.fail(&error);
+        }
+        None => reply.fail(&Error::new("internal error; see the server's log")),
     }
     counters::count_answers(&report.answers);
 
@@ -175,16 +179,6 @@ fn run(
         expiry::track(stored, host.now(), || (context.db(), name.bytes()));
     }
     !report.effect.tally.is_empty()
-}
-
-#[cold]
-fn fail(context: Context, name: Str, report: &Report, error: &Error) {
-    // Nobody reads the reply to what a primary or an AOF sent.
-    if report.verbatim {
-        let (key, db) = (Quoted(name.bytes()), context.db());
-        warn(format_args!("key {key} in db {db}: {}", error.0));
-    }
-    context.reply_error(error);
 }
 
 fn announce(command: &Command, context: Context, name: Str, tally: &Tally) {

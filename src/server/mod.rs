@@ -19,6 +19,7 @@ mod agenda;
 mod blocked;
 mod counters;
 mod host;
+mod reply;
 
 mod stored;
 

@@ -6,7 +6,7 @@
 use std::fs;
 
 use regex::bytes::Regex;
-use testkit::{Server, module_path};
+use testkit::{Client, Server, module_path};
 
 /// A server with a good sale at `s` and at `t`, whose module no longer knows `name`.
 fn server_whose_module_lacks(name: &str) -> Server {
@@ -59,6 +59,17 @@ fn a_panic_in_a_read_gives_an_error_and_harms_nothing() {
     );
     assert!(server.log().contains("caught an internal error"));
     client.ok("SECKILL.BUY s u");
+}
+
+#[test]
+fn a_reply_that_breaks_off_is_filled_up_with_errors() {
+    let server = server_whose_module_lacks("RedisModule_ReplyWithNull");
+    let mut client = Client::resp2(server.port()).unwrap();
+    let details = client.reply("SECKILL.CHECK s u FORMAT MAP");
+    let details = details.as_array().unwrap();
+    assert_eq!(details[..2], ["status", "OK"]);
+    assert!(details.last().unwrap()["error"].is_string(), "{details:?}");
+    assert_eq!(client.ok("PING"), "PONG");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn serves_in_turn_those_whom_a_write_left_and_shows_its_lag_in_a_pause() {
     assert_eq!(gauges(&mut client), [1000, 0, 0, 0]);
     then_pause(&mut client, &["SECKILL.STOCK.ADD s 900"]);
     wait_until("serving is long overdue", || {
-        matches!(gauges(&mut client), [968, 1, 100.., 0])
+        matches!(gauges(&mut client), [968, 1, (100..), 0])
     });
 
     client.ok("CLIENT UNPAUSE");
