@@ -52,7 +52,6 @@ impl<'a> ServerKey<'a> {
 
 impl Key for ServerKey<'_> {
     fn open(&mut self) -> Result<Option<&mut Sale>, Error> {
-        debug_assert!(self.handle.is_null());
         let mode = raw::REDISMODULE_READ
             | match self.mode {
                 Mode::Read => 0,
@@ -67,8 +66,10 @@ impl Key for ServerKey<'_> {
         // SAFETY: the context and the name are alive, and these functions take a null handle. The
         // type is compared as a number, because servers have types that the crate does not know.
         unsafe {
-            self.handle =
-                api!(RedisModule_OpenKey)(self.context.raw(), self.name.raw(), mode as c_int);
+            if self.handle.is_null() {
+                self.handle =
+                    api!(RedisModule_OpenKey)(self.context.raw(), self.name.raw(), mode as c_int);
+            }
             if api!(RedisModule_ModuleTypeGetType)(self.handle) == sale_type() {
                 self.stored =
                     NonNull::new(api!(RedisModule_ModuleTypeGetValue)(self.handle).cast());
