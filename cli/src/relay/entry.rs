@@ -26,7 +26,7 @@ pub fn of_loss(sale: &str, shared: i64, lost: &str) -> Entry {
 /// Consumers store the digests, so this must never change.
 fn fact(event: &Event) -> Value {
     match &event.body {
-        Body::Order { order, .. } => {
+        Body::Order { order, was, .. } => {
             let name = order
                 .id
                 .as_ref()
@@ -35,7 +35,8 @@ fn fact(event: &Event) -> Value {
             lines.sort();
             // An order reaches each state once, but may be amended or partly refunded many times.
             let which = match event.kind.as_str() {
-                "amended" => json!([order.revision, lines, order.expires_at, order.data]),
+                "amended" if was.as_ref() != Some(&order.items) => json!([order.revision, lines]),
+                "amended" => json!([order.revision, order.expires_at, order.data]),
                 "returned" => json!(order.refunds.last().map(|refund| &refund.id)),
                 _ => Value::Null,
             };
