@@ -26,8 +26,8 @@ macro_rules! topics {
 }
 
 topics!(
-    arguments, buying, cases, events, expiry, import, keys, late, memory, reading, rules, settling,
-    stock
+    access, adopting, amending, arguments, batches, buying, cases, drawing, events, expiry, import,
+    keys, late, memory, parts, quotas, reading, refunds, rules, settling, stock, trimming, waiting
 );
 
 fn tell_all(file: &str, text: &str) {

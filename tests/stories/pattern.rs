@@ -6,9 +6,10 @@
 //! | `{name: pattern, ...}` | a map with at least these fields |
 //! | `[pattern, ...]` | a list of exactly this length |
 //! | `@30s`, `~30s` | an instant and a duration in story time |
-//! | `$name`, `_` | anything; `$name` keeps it for later commands |
-//! | `ERR words ...` | an error with this code that contains each word, in any case; `WRONGTYPE` and `OOM` too |
-//! | `DIVERGED n cursor` | that error, with a pattern for each part |
+//! | `$name`, `_` | anything; `$name` keeps it for later commands, a map as JSON |
+//! | `=name` | what `$name` kept |
+//! | `ERR words ...` | an error with this code that contains each word, in any case; `WRONGTYPE`, `OOM` and `TRYAGAIN` too |
+//! | `DIVERGED n cursor`, `TRIMMED n cursor` | that error, with a pattern for each part |
 
 use std::collections::HashMap;
 
@@ -17,6 +18,9 @@ use testkit::Answer;
 
 use crate::script::{story_ms, unescaped};
 use crate::stage::Clock;
+
+const ERRORS: [&str; 4] = ["ERR", "WRONGTYPE", "OOM", "TRYAGAIN"];
+const CURSOR_ERRORS: [&str; 2] = ["DIVERGED", "TRIMMED"];
 
 pub type Kept = HashMap<String, String>;
 
@@ -32,7 +36,7 @@ impl Pattern {
     pub fn parse(mut text: &str) -> Self {
         let mut words = text.split_whitespace().map(str::to_owned);
         let code = words.next().unwrap_or_default();
-        if ["ERR", "WRONGTYPE", "OOM", "DIVERGED"].contains(&code.as_str()) {
+        if ERRORS.contains(&code.as_str()) || CURSOR_ERRORS.contains(&code.as_str()) {
             let words = words.collect();
             return Self::Error { code, words };
         }
@@ -65,7 +69,7 @@ impl Pattern {
         let Some(message) = error.strip_prefix(&format!("{code} ")) else {
             return false;
         };
-        if code == "DIVERGED" {
+        if CURSOR_ERRORS.contains(&code.as_str()) {
             let same = |pattern: &String, part: &str| pattern == part || keep(pattern, part, kept);
             return pairwise(words, message.split(' ').collect(), same);
         }
@@ -87,6 +91,10 @@ impl Pattern {
                 }
                 Some(("~", time)) => number.as_u64() == Some(clock.duration_ms(story_ms(time))),
                 _ => *word == number.to_string(),
+            },
+            (Self::Word(word), Value::Object(_)) => match word.strip_prefix('=') {
+                Some(name) => kept[&format!("${name}")] == reply.to_string(),
+                None => keep(word, &reply.to_string(), kept),
             },
             (Self::Text(expected), Value::String(text)) => unescaped(expected) == text.as_bytes(),
             (Self::List(patterns), Value::Array(list)) => {

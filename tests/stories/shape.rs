@@ -1,81 +1,126 @@
-//! The fields of each structured reply. Every reply in every story is held against them.
+//! The fields of each structured reply, in order. Every reply in every story is held against them.
+//!
+//! A field is a count unless it has a mark: `'` text, `!` a flag, `-` a signed number, `:shape` a map
+//! and `*shape` a list. A `?` before it allows nil.
 
 use serde_json::{Map, Value};
 
-const DETAILS: &str = "status replayed available retry_at reason order";
-const ORDER: &str = "number user id state qty items placed_at expires_at imported data";
-const LINE: &str = "item qty";
-const INFO: &str = "state version total available held sold items buyers orders events \
-                    limit start end paused hold_ms rebuy";
-const ITEM: &str = "item total available held sold limit start end paused";
-const PAGE: &str = "cursor events";
-const EVENT: &str = "seq at type";
+const RULES: &str = "?limit ?start ?end paused! ?hold_ms rebuy! frozen! invited! ?invited_until \
+                     ?queue ?offer_ms ?draw_at ?seed' ?part ?parts";
+const ITEM_RULES: &str = "?limit ?start ?end paused!";
+const QUOTA: &str = "?items*text peruser! ?every_ms ?from";
 
-const TEXTS: &str = "status reason user id state data item cursor type from";
-const FLAGS: &str = "replayed imported paused rebuy";
-const OPTIONAL: &str = "available retry_at reason order id expires_at data item \
-                        limit start end hold_ms from";
+fn fields(shape: &str) -> String {
+    match shape {
+        "details" => "status' replayed! ?available ?retry_at ?reason' ?order:order ?item' ?quota' ?position".into(),
+        "order" => "number user' ?id' state' qty items*line ?placed_at ?expires_at imported! ?data' \
+                    revision refunds*refund".into(),
+        "line" => "?item' qty".into(),
+        "refund" => "id' items*line restocked! last!".into(),
+        "info" => format!(
+            "state' version total available held sold items buyers orders events {RULES} \
+             format damaged! trimmed waiting"
+        ),
+        "item" => format!("?item' total available held sold {ITEM_RULES} trimmed buyable waiting"),
+        "quota" => format!("quota' units ?used {QUOTA} ?renews_at"),
+        "flow" => "?item' total available held allotment alone! refused wanted peers*peer".into(),
+        "peer" => "peer given taken".into(),
+        "scan" => "cursor' orders*order".into(),
+        "page" => "cursor' events*event".into(),
+        _ => panic!("no shape is called {shape}"),
+    }
+}
+
+fn event_fields(kind: &str) -> String {
+    let own = match kind {
+        "rules" => format!("version {RULES}"),
+        "item" => format!("version ?item' total delta- ?id' {ITEM_RULES}"),
+        "voided" => "id'".into(),
+        "quota" => format!("version quota' ?units {QUOTA}"),
+        "access" => "user' ?access'".into(),
+        "drawn" => "seed' entries".into(),
+        "carried" => "?item' trimmed orders buyers".into(),
+        "transfer" => "version ?item' peer given taken total delta-".into(),
+        "alone" => "?item' alone!".into(),
+        "amended" => "?from' order:order adopted! was*line".into(),
+        _ => "?from' order:order adopted!".into(),
+    };
+    format!("seq at type' {own}")
+}
 
 /// Checks a reply's fields and their types. With `flat`, maps must arrive as RESP2's flat arrays,
 /// and are given back as maps.
 pub fn checked(command: &str, reply: Value, flat: bool) -> Result<Value, String> {
     match command {
         _ if reply.is_null() => Ok(reply),
-        "INFO" => map(reply, INFO, flat),
-        "ITEMS" => list(reply, ITEM, flat),
-        "ORDERS" => list(reply, ORDER, flat),
-        "EVENTS" => map(reply, PAGE, flat),
-        _ => map(reply, DETAILS, flat),
+        "INFO" => map(reply, "info", flat),
+        "ITEMS" => list(reply, "item", flat),
+        "ORDERS" => list(reply, "order", flat),
+        "QUOTAS" => list(reply, "quota", flat),
+        "FLOWS" => list(reply, "flow", flat),
+        "SCAN" => map(reply, "scan", flat),
+        "EVENTS" => map(reply, "page", flat),
+        "MBUY" => list(reply, "details", flat),
+        _ => map(reply, "details", flat),
     }
 }
 
-fn list(reply: Value, names: &str, flat: bool) -> Result<Value, String> {
+fn list(reply: Value, shape: &str, flat: bool) -> Result<Value, String> {
+    let entry = |entry: Value| match shape {
+        "text" if entry.is_string() => Ok(entry),
+        "text" => Err(format!("{entry} is not text")),
+        _ => map(entry, shape, flat),
+    };
     match reply {
-        Value::Array(list) => list.into_iter().map(|it| map(it, names, flat)).collect(),
+        Value::Array(list) => list.into_iter().map(entry).collect(),
         other => Err(format!("{other} is not a list")),
     }
 }
 
-fn map(reply: Value, names: &str, flat: bool) -> Result<Value, String> {
-    let mut fields = match reply {
-        Value::Object(fields) if !flat => fields,
+fn map(reply: Value, shape: &str, flat: bool) -> Result<Value, String> {
+    let given: Map<String, Value> = match reply {
+        Value::Object(given) if !flat => given,
         Value::Array(list) if flat && list.len() % 2 == 0 => (list.chunks(2))
             .map(|pair| (pair[0].as_str().unwrap_or("?").into(), pair[1].clone()))
             .collect(),
         other => return Err(format!("{other} is not this protocol's map")),
     };
-    let further = match fields.get("type").and_then(Value::as_str) {
-        None => "",
-        Some("rules") => "version limit start end paused hold_ms rebuy",
-        Some("item") => "version item total delta id limit start end paused",
-        Some("voided") => "id",
-        Some(_) => "from order",
+    let expected = match shape {
+        "event" => event_fields(given.get("type").and_then(Value::as_str).unwrap_or("?")),
+        _ => fields(shape),
     };
+    let mut given = given.into_iter();
     let mut checked = Map::new();
-    for name in names.split_whitespace().chain(further.split_whitespace()) {
-        let value = fields.remove(name).ok_or(format!("{name} is missing"))?;
-        checked.insert(name.into(), field(name, value, names, flat)?);
+    for field in expected.split_whitespace() {
+        let bare = field.trim_start_matches('?');
+        let (name, mark) = bare.split_at(bare.find(['\'', '!', '-', ':', '*']).unwrap_or(bare.len()));
+        let value = match given.next() {
+            Some((found, value)) if found == name => value,
+            found => return Err(format!("{name} should come where {found:?} is")),
+        };
+        let value = match value {
+            Value::Null if field.starts_with('?') => value,
+            _ => typed(value, mark, flat).map_err(|fault| format!("{name}: {fault}"))?,
+        };
+        checked.insert(name.into(), value);
     }
-    match fields.keys().next() {
-        Some(name) => Err(format!("{name} is not a documented field")),
+    match given.next() {
+        Some((name, _)) => Err(format!("{name} is not a documented field")),
         None => Ok(checked.into()),
     }
 }
 
-fn field(name: &str, value: Value, siblings: &str, flat: bool) -> Result<Value, String> {
-    let is_among = |names: &str| names.split_whitespace().any(|other| other == name);
-    let fits = match name {
-        _ if value.is_null() => is_among(OPTIONAL),
-        "order" => return map(value, ORDER, flat),
-        "items" if siblings == ORDER => return list(value, LINE, flat),
-        "events" if siblings == PAGE => return list(value, EVENT, flat),
-        "delta" => value.is_i64(),
-        _ if is_among(TEXTS) => value.is_string(),
-        _ if is_among(FLAGS) => value == 0 || value == 1,
+fn typed(value: Value, mark: &str, flat: bool) -> Result<Value, String> {
+    let fits = match mark.split_at_checked(1) {
+        Some((":", shape)) => return map(value, shape, flat),
+        Some(("*", shape)) => return list(value, shape, flat),
+        Some(("'", _)) => value.is_string(),
+        Some(("!", _)) => value == 0 || value == 1,
+        Some(("-", _)) => value.is_i64(),
         _ => value.is_u64(),
     };
     match fits {
         true => Ok(value),
-        false => Err(format!("{name} cannot be {value}")),
+        false => Err(format!("cannot be {value}")),
     }
 }

@@ -13,7 +13,8 @@ use crate::stage::{Clock, Protocol, Stage};
 /// Real milliseconds to a second of the story: each is tried when the one before was overrun.
 const PACES: [u64; 5] = [12, 36, 100, 300, 1000];
 
-const LISTINGS: [&str; 4] = ["INFO", "ITEMS", "ORDERS", "EVENTS"];
+/// The reads that give maps without being asked to.
+const LISTINGS: [&str; 7] = ["INFO", "ITEMS", "ORDERS", "EVENTS", "SCAN", "QUOTAS", "FLOWS"];
 
 /// What a story's maps are asked for as.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,8 +107,8 @@ impl Telling {
         let name = words[0].to_uppercase();
         let is_listing = LISTINGS.contains(&name.as_str());
         if self.format == Format::Json && !matches!(pattern, Pattern::Error { .. }) {
-            if let [.., "FORMAT", format @ "MAP"] = &mut words[..] {
-                *format = "JSON";
+            if let Some(at) = words.windows(2).position(|pair| pair == ["FORMAT", "MAP"]) {
+                words[at + 1] = "JSON";
             } else if is_listing && format_in(&words).is_none() {
                 words.extend(["FORMAT", "JSON"]);
             }
@@ -116,6 +117,7 @@ impl Telling {
         args[0].splice(..0, *b"SECKILL.");
         let flat = self.stage.protocol() == Some(Protocol::Resp2);
         match (self.stage.call(&args), format_in(&words)) {
+            (Ok(word), _) if is_listing && word == "WRONG_PART" => Ok(Ok(word)),
             (Ok(Value::String(text)), Some(Format::Json)) => match serde_json::from_str(&text) {
                 Ok(Value::Null) | Err(_) => Err(format!("got {text}, which is no JSON structure")),
                 Ok(reply) => shape::checked(&name, reply, false).map(Ok),
@@ -152,16 +154,23 @@ fn format_in(words: &[&str]) -> Option<Format> {
 
 /// Errors, refusals, replays and reads. `CONFIRM LATE` is the one refusal that decides something.
 fn must_change_nothing(words: &[&str], pattern: &Pattern) -> bool {
-    let is = |pattern: &Pattern, text| matches!(pattern, Pattern::Word(word) if word == text);
     match pattern {
         Pattern::Error { .. } => true,
-        _ if words[0] == "redis" || words.contains(&"LATE") => false,
+        _ if words[0] == "redis" || words.contains(&"LATE") || words.contains(&"BLOCK") => false,
         _ if words[0] == "CHECK" || LISTINGS.contains(&words[0]) => true,
+        _ => is_refusal_or_replay(pattern),
+    }
+}
+
+fn is_refusal_or_replay(pattern: &Pattern) -> bool {
+    match pattern {
+        Pattern::Word(word) => !["OK", "WAITING", "MORE"].contains(&word.as_str()),
+        Pattern::List(places) => places.iter().all(is_refusal_or_replay),
         Pattern::Map(fields) => fields.iter().any(|(name, field)| match name.as_str() {
-            "status" => !is(field, "OK"),
-            "replayed" => is(field, "1"),
+            "status" => is_refusal_or_replay(field),
+            "replayed" => matches!(field, Pattern::Word(flag) if flag == "1"),
             _ => false,
         }),
-        word => !is(word, "OK"),
+        Pattern::Text(_) | Pattern::Error { .. } => true,
     }
 }
