@@ -1,9 +1,13 @@
 <?php
 
-// Sets the sale up: php open.php
+// Sets the sales up: php open.php
 
 declare(strict_types=1);
 
+require __DIR__ . '/src/Crowd.php';
 require __DIR__ . '/src/Sale.php';
+require __DIR__ . '/src/Store.php';
 
-(new Shop\Sale())->open();
+$store = new Shop\Store();
+$store->open();
+Shop\Crowd::enterRaffle($store);

@@ -1,43 +1,60 @@
 /**
- * @typedef {{item: string, available: number, held: number, sold: number}} Item
- * @typedef {{id: string, state: string, expires_at: number, items: {item: string}[]}} Order
- * @typedef {object} View
- * @property {number} now
- * @property {{state: string, start: number | null, end: number | null}} sale
- * @property {Item[]} items
- * @property {Order[]} mine
- * @property {{state: string, orders: number}[]} counts
- * @property {{user_id: string, order_id: string, state: string}[]} latest
+ * @typedef {{item: string, available: number, held: number, sold: number, waiting: number}} Item
+ * @typedef {object} Order
+ * @property {string} id
+ * @property {string} user
+ * @property {string} state
+ * @property {number} qty
+ * @property {{item: string}[]} items
+ * @property {number} revision
+ * @property {number | null} expires_at
+ * @property {number | null} [position]
+ * @typedef {object} Info
+ * @property {string} state
+ * @property {number} limit
+ * @property {number | null} start
+ * @property {number | null} end
+ * @property {number | null} draw_at
+ * @property {string | null} seed
+ * @typedef {{info: Info, items: Item[], mine: Order[]}} Sale
+ * @typedef {{user_id: string, order_id: string, state: string}} Row
+ * @typedef {{counts: {state: string, orders: number}[], mine: Row[], others: Row[]}} Sql
+ * @typedef {{now: number, flash: Sale, raffle: Sale, sql: Sql | null, problems: string[]}} View
+ * @typedef {{status: string, reason?: string | null}} Answer
+ * @typedef {{type: string, from: string | null, order: Order, seed: string}} Event
+ * @typedef {Record<string, string>} Fields
  */
 
 const ATTEMPTS = 3;
+const TIMEOUT_MS = 5000;
 
 /** @type {(ms: number) => Promise<void>} */
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
 /**
  * Resends when no answer comes. That is safe because every write names its order.
- * @param {Record<string, string>} fields
+ * @param {Fields} fields
  */
-async function post(fields) {
-  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const request = fetch("api.php", { method: "POST", body: new URLSearchParams(fields) });
-    const response = await request.catch(() => null);
-    if (response?.ok) return response.json();
-    if (response?.status === 400) throw new Error(await response.json());
+async function post(fields, attempts = ATTEMPTS) {
+  for (let attempt = 1; ; attempt++) {
+    const [body, signal] = [new URLSearchParams(fields), AbortSignal.timeout(TIMEOUT_MS)];
+    const { status, reply } = await fetch("api.php", { method: "POST", body, signal })
+      .then(async (response) => ({ status: response.status, reply: await response.json() }))
+      .catch(() => ({ status: 0, reply: "The shop does not answer." }));
+    if (status === 200) return reply;
+    if (status === 400 || attempt === attempts) throw new Error(reply);
     await pause(200 * attempt);
   }
-  throw new Error("The shop does not answer.");
 }
 
-/** @type {(user: string) => Promise<View>} */
-export const view = (user) => post({ action: "view", user });
+/** @type {(name: string) => Promise<View>} Not resent: the page asks again anyway. */
+export const view = (name) => post({ action: "view", name }, 1);
 
-/** @type {(user: string, order: string, item: string) => Promise<string>} */
-export const buy = (user, order, item) => post({ action: "buy", user, order, item });
+/** @type {(fields: Fields) => Promise<Answer>} */
+export const write = (fields) => post(fields);
 
-/** @type {(action: "pay" | "cancel", user: string, order: string) => Promise<string>} */
-export const settle = (action, user, order) => post({ action, user, order });
+/** @type {() => Promise<Event[]>} */
+export const raffleLog = () => post({ action: "log" });
 
-/** @type {(user: string) => Promise<string[]>} Sends 50 buyers whose names start with `user`. */
-export const wave = (user) => post({ action: "wave", user });
+/** @type {(name: string) => Promise<string[]>} Sends 50 buyers whose names start with `name`. */
+export const wave = (name) => post({ action: "wave", name });

@@ -14,24 +14,30 @@ final class Orders
 
     public function __construct()
     {
-        $file = getenv('SHOP_DATABASE') ?: throw new RuntimeException('set SHOP_DATABASE');
-        $this->database = new PDO("sqlite:$file");
+        $file = getenv('SHOP_DATABASE') ?: throw new RuntimeException('Set SHOP_DATABASE.');
+        if (!is_file($file)) {
+            throw new RuntimeException("The database file $file is missing. Selling goes on without it.");
+        }
+        $this->database = new PDO("sqlite:$file", options: [PDO::ATTR_TIMEOUT => 1]);
     }
 
     /** @return array<string, mixed> */
-    public function view(): array
+    public function view(?string $user): array
     {
+        $row = 'user_id, order_id, state';
+        $newest = 'ORDER BY placed_at DESC, row_no DESC';
         return [
             'counts' => $this->select('state, count(*) AS orders', 'GROUP BY state'),
-            'latest' => $this->select('user_id, order_id, state', 'ORDER BY row_no DESC LIMIT 8'),
+            'mine' => $this->select($row, "WHERE user_id = ? $newest", $user),
+            'others' => $this->select($row, "WHERE user_id IS NOT ? $newest LIMIT 8", $user),
         ];
     }
 
     /** @return array<array<string, string|int>> */
-    private function select(string $columns, string $rest): array
+    private function select(string $columns, string $rest, ?string ...$values): array
     {
-        $query = $this->database->prepare("SELECT $columns FROM seckill_orders WHERE sale = ? $rest");
-        $query->execute([Sale::KEY]);
+        $query = $this->database->prepare("SELECT $columns FROM seckill_orders $rest");
+        $query->execute($values);
         return $query->fetchAll(PDO::FETCH_ASSOC);
     }
 }

@@ -4,78 +4,98 @@ declare(strict_types=1);
 
 namespace Shop;
 
-use InvalidArgumentException;
 use Redis;
 use RuntimeException;
 
-/** The sale in Redis. Every rule lives there: this class checks no stock and takes no lock. */
+/** A sale in Redis. Every rule lives there: this class checks no stock and takes no lock. */
 final class Sale
 {
-    public const KEY = 'shop';
-
-    public const GOODS = [
-        'phone' => ['name' => 'Pocket phone', 'price' => 99, 'was' => 699, 'units' => 10],
-        'headphones' => ['name' => 'Quiet headphones', 'price' => 29, 'was' => 199, 'units' => 30],
-        'keyboard' => ['name' => 'Clicky keyboard', 'price' => 19, 'was' => 129, 'units' => 40],
-        'mug' => ['name' => 'Very large mug', 'price' => 1, 'was' => 15, 'units' => 120],
-    ];
-
-    private Redis $redis;
-
-    public function __construct()
+    public function __construct(private Redis $redis, private string $key)
     {
-        $url = parse_url((string) getenv('REDIS_URL'));
-        $host = $url['host'] ?? throw new RuntimeException('set REDIS_URL');
-        $this->redis = new Redis();
-        $this->redis->pconnect($host, $url['port'] ?? 6379);
     }
 
-    /** Safe to repeat: CREATE and NX leave a running sale as it is. */
-    public function open(): void
+    public function create(string|int ...$rules): void
     {
-        $start = $this->nowMs() + 15_000;
-        // The sale's LIMIT counts over all its items: one win for each user.
-        $this->call('CREATE', 'LIMIT', 1, 'HOLD', '30s', 'START', $start, 'END', $start + 3_600_000);
-        foreach (self::GOODS as $item => $good) {
-            $this->call('STOCK.SET', $good['units'], 'ITEM', $item, 'NX');
+        $this->call('CREATE', ...$rules);
+    }
+
+    public function offer(string $item, int $units): void
+    {
+        $this->call('STOCK.SET', $units, 'ITEM', $item, 'NX');
+    }
+
+    public function buy(string $user, string $order, string $item): object
+    {
+        return $this->ask('BUY', $user, 'ORDER', $order, 'ITEM', $item, 1);
+    }
+
+    /** Joins the waiting list. Before a draw, that is how one enters it. */
+    public function join(string $user, string $order, string $item): object
+    {
+        return $this->ask('JOIN', $user, 'ORDER', $order, 'ITEM', $item, 1);
+    }
+
+    public function amend(string $user, string $order, string $item, int $qty): object
+    {
+        return $this->ask('AMEND', 'ORDER', $order, 'USER', $user, 'ITEM', $item, $qty);
+    }
+
+    /**
+     * A real shop calls this from the payment callback, with the revision that it charged for,
+     * and pays back on ORDER_CANCELLED or CONFLICT.
+     */
+    public function pay(string $user, string $order, int $revision): object
+    {
+        return $this->ask('CONFIRM', 'ORDER', $order, 'USER', $user, 'IFREVISION', $revision, 'LATE');
+    }
+
+    public function cancel(string $user, string $order): object
+    {
+        return $this->ask('CANCEL', 'ORDER', $order, 'USER', $user);
+    }
+
+    /** A real seller closes entries first, publishes them, and only then learns the seed. */
+    public function draw(string $seed): object
+    {
+        $now = $this->nowMs();
+        if ($this->ask('INFO')->draw_at > $now) {
+            $this->call('CONFIG', 'DRAW', $now);
         }
+        return (object) ['status' => $this->call('DRAW', $seed)];
     }
 
-    public function buy(string $user, string $order, string $item): string
+    /** @return list<object> The whole log, from which anyone can check a draw. */
+    public function events(): array
     {
-        return $this->call('BUY', $user, 'ORDER', $order, 'ITEM', $item, 1);
+        $events = [];
+        for ($cursor = '0'; ($page = $this->ask('EVENTS', $cursor))->events; $cursor = $page->cursor) {
+            array_push($events, ...$page->events);
+        }
+        return $events;
     }
 
-    /** A real shop calls this from the payment callback, and pays back on ORDER_CANCELLED. */
-    public function pay(string $user, string $order): string
+    /** @return array<string, mixed> What the page shows, with the user's orders, newest first. */
+    public function view(?string $user): array
     {
-        return $this->call('CONFIRM', 'ORDER', $order, 'USER', $user, 'LATE');
-    }
-
-    public function cancel(string $user, string $order): string
-    {
-        return $this->call('CANCEL', 'ORDER', $order, 'USER', $user);
-    }
-
-    /** @return array<string, mixed> What the page shows, with the user's newest order. */
-    public function view(string $user): array
-    {
-        return [
-            'now' => $this->nowMs(),
-            'sale' => $this->read('INFO'),
-            'items' => $this->read('ITEMS'),
-            'mine' => $user === '' ? [] : $this->read('ORDERS', 'USER', $user, 'COUNT', 1),
-        ];
+        $mine = $user === null ? [] : $this->ask('ORDERS', 'USER', $user);
+        foreach ($mine as $order) {
+            if ($order->state === 'waiting') {
+                [$line] = $order->items;
+                $check = $this->ask('CHECK', $user, 'ORDER', $order->id, 'ITEM', $line->item, $line->qty);
+                $order->position = $check->position;
+            }
+        }
+        return ['info' => $this->ask('INFO'), 'items' => $this->ask('ITEMS'), 'mine' => $mine];
     }
 
     /** Redis's clock opens the sale and ends the holds, so the countdowns follow it. */
-    private function nowMs(): int
+    public function nowMs(): int
     {
         [$seconds, $microseconds] = $this->redis->time();
         return (int) $seconds * 1000 + intdiv((int) $microseconds, 1000);
     }
 
-    private function read(string $command, string|int ...$args): mixed
+    private function ask(string $command, string|int ...$args): mixed
     {
         $json = $this->call($command, ...[...$args, 'FORMAT', 'JSON']);
         return json_decode($json, flags: JSON_THROW_ON_ERROR);
@@ -84,12 +104,9 @@ final class Sale
     private function call(string $command, string|int ...$args): string
     {
         $this->redis->clearLastError();
-        $reply = $this->redis->rawCommand("SECKILL.$command", self::KEY, ...$args);
-        if (is_string($reply)) {
-            return $reply;
-        }
-        $error = $this->redis->getLastError() ?? throw new RuntimeException('no sale: run open.php');
-        // The module names the argument that it refuses, such as a user of more than 256 bytes.
-        throw new InvalidArgumentException($error);
+        $reply = $this->redis->rawCommand("SECKILL.$command", $this->key, ...$args);
+        return is_string($reply) ? $reply : throw new RuntimeException(
+            $this->redis->getLastError() ?? "The sale $this->key is missing: run open.php."
+        );
     }
 }
