@@ -1,10 +1,10 @@
 # The examples, the sample shop and the guides. CHROMIUM=/path picks the browser for test-shop.
-.PHONY: shop test-clients test-shop test-guides lint-examples
+.PHONY: shop test-clients test-shop test-shop-firefox test-guides lint-examples
 .PHONY: shop-parts clients-parts browser prometheus
 
 EXAMPLES_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE)) SECKILL_TOOL=$(TOOL)
 EXAMPLES_TEST := $(EXAMPLES_ENV) cargo test --locked --workspace
-EXAMPLES_TESTS := clients dist migrating monitoring scaling shop
+EXAMPLES_TESTS := clients dist fair migrating monitoring scaling shop
 EXAMPLES_MODULE := $(if $(SECKILL_MODULE),setup,module)
 EXAMPLES_NPM := examples/node_modules/.package-lock.json
 EXAMPLES_VENV := examples/.venv/installed
@@ -25,9 +25,14 @@ test-clients: $(EXAMPLES_MODULE) clients-parts ## run the client examples and th
 test-shop: shop-parts browser ## drive the shop in headless Chromium; screenshots go to target/screenshots
 	$(EXAMPLES_TEST) --test shop
 
-test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to monitoring, migrating and scaling on real servers
+test-shop-firefox: shop-parts $(EXAMPLES_NPM) ## drive the shop's main path in headless Firefox; FIREFOX=/path picks it
+	@$(if $(FIREFOX),,scripts/need firefox-esr)
+	FIREFOX=$(or $(FIREFOX),$$(command -v firefox-esr)) $(EXAMPLES_TEST) --test shop
+
+test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to fair sales, monitoring, migrating and scaling on real servers
+	@scripts/need jq
 	promtool test rules monitoring/alerts.test.yml
-	$(EXAMPLES_TEST) --test monitoring --test migrating --test scaling
+	$(EXAMPLES_TEST) --test fair --test monitoring --test migrating --test scaling
 
 lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examples and their tests
 	@scripts/need checkstyle php-cli php-codesniffer lua-check shellcheck

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use testkit::{Port, Server};
@@ -8,7 +8,7 @@ use crate::{Background, example, output, tool};
 /// The sample shop: PHP's web server, `seckill sync` and Redis, which stop in this order.
 pub struct Shop {
     web: Background,
-    sync: Background,
+    _sync: Background,
     pub redis: Server,
     pub database: PathBuf,
     port: Port,
@@ -25,12 +25,7 @@ impl Shop {
                 .env("SHOP_DATABASE", &database);
             php
         };
-        let sync = || {
-            let mut sync = Command::new(tool());
-            sync.args(["--url", &redis.url(), "sync", "shop", "--to"])
-                .arg(format!("sqlite:{}", database.display()));
-            sync
-        };
+        let sync = || sync(&redis, &database);
 
         output(php().arg("open.php"));
         // The first page must find the tables.
@@ -41,7 +36,7 @@ impl Shop {
         let quiet = ["-q", "-d", "error_log=/dev/stderr"];
         let site = ["-S", &address, "-t", "public"];
         Self {
-            sync: Background::start(&mut sync()),
+            _sync: Background::start(&mut sync()),
             web: Background::serve(php().args(quiet).args(site), &port),
             redis,
             database,
@@ -53,7 +48,25 @@ impl Shop {
         format!("http://127.0.0.1:{}/", self.port.number())
     }
 
+    /// The shop sells without `seckill sync`, which says why if it stops.
     pub fn is_running(&mut self) -> bool {
-        self.web.is_running() && self.sync.is_running() && self.redis.is_running()
+        self.web.is_running() && self.redis.is_running()
     }
+
+    /// Copies what is left to copy, and requires that SQL agrees with both sales.
+    pub fn audit(&self) {
+        output(sync(&self.redis, &self.database).arg("--once"));
+        let database = format!("sqlite:{}", self.database.display());
+        for key in ["shop", "shop:raffle"] {
+            let audit = ["--url", &self.redis.url(), "audit", key, "--against", &database];
+            output(Command::new(tool()).args(audit));
+        }
+    }
+}
+
+fn sync(redis: &Server, database: &Path) -> Command {
+    let mut sync = Command::new(tool());
+    sync.args(["--url", &redis.url(), "sync", "shop*", "--match", "--to"])
+        .arg(format!("sqlite:{}", database.display()));
+    sync
 }

@@ -16,7 +16,7 @@ fn main() -> ExitCode {
 
     let mut shop = Shop::start();
     println!("\nThe shop    {}", shop.url());
-    println!("Its sale    the key `shop` at {}", shop.redis.url());
+    println!("Its sales   the keys `shop` and `shop:raffle` at {}", shop.redis.url());
     println!("Its orders  sqlite:{}", shop.database.display());
     println!("Ctrl-C stops it and deletes its data.\n");
 
@@ -26,6 +26,6 @@ fn main() -> ExitCode {
     if stop.load(Ordering::Relaxed) {
         return ExitCode::SUCCESS;
     }
-    eprintln!("PHP, Redis or `seckill sync` has exited, so the shop has closed.");
+    eprintln!("PHP or Redis has exited, so the shop has closed.");
     ExitCode::FAILURE
 }
