@@ -12,9 +12,15 @@ const QUOTA: &str = "?items*text peruser! ?every_ms ?from";
 
 fn fields(shape: &str) -> String {
     match shape {
-        "details" => "status' replayed! ?available ?retry_at ?reason' ?order:order ?item' ?quota' ?position".into(),
-        "order" => "number user' ?id' state' qty items*line ?placed_at ?expires_at imported! ?data' \
-                    revision refunds*refund".into(),
+        "details" => {
+            "status' replayed! ?available ?retry_at ?reason' ?order:order ?item' ?quota' ?position"
+                .into()
+        }
+        "order" => {
+            "number user' ?id' state' qty items*line ?placed_at ?expires_at imported! ?data' \
+                    revision refunds*refund"
+                .into()
+        }
         "line" => "?item' qty".into(),
         "refund" => "id' items*line restocked! last!".into(),
         "info" => format!(
@@ -93,7 +99,8 @@ fn map(reply: Value, shape: &str, flat: bool) -> Result<Value, String> {
     let mut checked = Map::new();
     for field in expected.split_whitespace() {
         let bare = field.trim_start_matches('?');
-        let (name, mark) = bare.split_at(bare.find(['\'', '!', '-', ':', '*']).unwrap_or(bare.len()));
+        let (name, mark) =
+            bare.split_at(bare.find(['\'', '!', '-', ':', '*']).unwrap_or(bare.len()));
         let value = match given.next() {
             Some((found, value)) if found == name => value,
             found => return Err(format!("{name} should come where {found:?} is")),

@@ -14,7 +14,9 @@ use crate::stage::{Clock, Protocol, Stage};
 const PACES: [u64; 5] = [12, 36, 100, 300, 1000];
 
 /// The reads that give maps without being asked to.
-const LISTINGS: [&str; 7] = ["INFO", "ITEMS", "ORDERS", "EVENTS", "SCAN", "QUOTAS", "FLOWS"];
+const LISTINGS: [&str; 7] = [
+    "INFO", "ITEMS", "ORDERS", "EVENTS", "SCAN", "QUOTAS", "FLOWS",
+];
 
 /// What a story's maps are asked for as.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -58,7 +58,14 @@ impl Shop {
         output(sync(&self.redis, &self.database).arg("--once"));
         let database = format!("sqlite:{}", self.database.display());
         for key in ["shop", "shop:raffle"] {
-            let audit = ["--url", &self.redis.url(), "audit", key, "--against", &database];
+            let audit = [
+                "--url",
+                &self.redis.url(),
+                "audit",
+                key,
+                "--against",
+                &database,
+            ];
             output(Command::new(tool()).args(audit));
         }
     }

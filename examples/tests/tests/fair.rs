@@ -97,7 +97,9 @@ fn raffle(others: &[String]) -> (String, Vec<String>) {
 
 fn users(ranking: &str) -> Vec<&str> {
     let lines = ranking.lines();
-    lines.map(|line| line.split_once("  - ").unwrap().1).collect()
+    lines
+        .map(|line| line.split_once("  - ").unwrap().1)
+        .collect()
 }
 
 #[test]
@@ -109,7 +111,9 @@ fn the_buyers_check_prints_what_the_guide_shows() {
 
 #[test]
 fn the_buyers_check_agrees_with_the_module_whatever_the_names() {
-    let odd = [" lead", "trail ", "a\\nb", "%s", "-n", "=1+1", "\"q\", x", "李雷", "🛒", "*"];
+    let odd = [
+        " lead", "trail ", "a\\nb", "%s", "-n", "=1+1", "\"q\", x", "李雷", "🛒", "*",
+    ];
     let plain = (0..90).map(|n| format!("user-{n}"));
     let others: Vec<_> = plain.chain(odd.map(String::from)).collect();
     let (ranking, served) = raffle(&others);

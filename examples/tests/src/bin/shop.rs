@@ -16,7 +16,10 @@ fn main() -> ExitCode {
 
     let mut shop = Shop::start();
     println!("\nThe shop    {}", shop.url());
-    println!("Its sales   the keys `shop` and `shop:raffle` at {}", shop.redis.url());
+    println!(
+        "Its sales   the keys `shop` and `shop:raffle` at {}",
+        shop.redis.url()
+    );
     println!("Its orders  sqlite:{}", shop.database.display());
     println!("Ctrl-C stops it and deletes its data.\n");
 
