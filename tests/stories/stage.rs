@@ -116,6 +116,21 @@ impl Stage {
         Ok(1.into())
     }
 
+    /// Takes the sandbox's sales through a snapshot, if anything was written since the last time.
+    pub fn reload(&mut self, keys: &[String]) -> Result<(), String> {
+        let Self::Sandbox(sandbox) = self else {
+            return Ok(());
+        };
+        if !sandbox.take_replicated().is_empty() {
+            for key in keys {
+                if let Some(chunks) = sandbox.save(key) {
+                    sandbox.restore(key, &chunks)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// All that is stored under a key.
     pub fn contents(&mut self, key: &str) -> Option<Vec<u8>> {
         match self {

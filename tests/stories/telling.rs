@@ -64,7 +64,16 @@ pub fn tell(story: &Story, format: Format, stage: impl Fn() -> Stage) -> Result<
 
 impl Telling {
     fn run(&mut self, story: &Story) -> Result<(), Failure> {
+        let mut line = 0;
         for step in &story.steps {
+            // One of the sandbox's two tellings also shows that a snapshot forgets nothing.
+            if std::mem::replace(&mut line, step.line) != step.line && self.format == Format::Json {
+                let keys = ["s", "s2"].map(|key| format!("{}{key}", self.key_prefix));
+                self.stage.reload(&keys).map_err(|fault| Failure {
+                    line,
+                    text: format!("{}: the snapshot before this line: {fault}", story.title),
+                })?;
+            }
             match &step.action {
                 Action::Wait { story_ms } => self.stage.wait(&mut self.clock, *story_ms),
                 Action::Call { command, expected } => {
