@@ -23,11 +23,11 @@ test-clients: $(EXAMPLES_MODULE) clients-parts ## run the client examples and th
 	$(EXAMPLES_TEST) --test clients
 
 test-shop: shop-parts browser ## drive the shop in headless Chromium; screenshots go to target/screenshots
-	$(EXAMPLES_TEST) --test shop
+	$(EXAMPLES_TEST) --test shop chromium
 
 test-shop-firefox: shop-parts $(EXAMPLES_NPM) ## drive the shop's main path in headless Firefox; FIREFOX=/path picks it
 	@$(if $(FIREFOX),,scripts/need firefox-esr)
-	FIREFOX=$(or $(FIREFOX),$$(command -v firefox-esr)) $(EXAMPLES_TEST) --test shop
+	FIREFOX=$(or $(FIREFOX),$$(command -v firefox-esr)) $(EXAMPLES_TEST) --test shop firefox
 
 test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to fair sales, monitoring, migrating and scaling on real servers
 	@scripts/need jq

@@ -1,17 +1,14 @@
-//! The sample shop in headless Chromium, or its main path in the Firefox that `FIREFOX` names. The
-//! steps are in shop.test.js.
+//! The sample shop in headless browsers. The steps are in the scripts beside this file.
 
 use std::process::Command;
 
 use seckill_examples::{Shop, example};
 
-#[test]
-fn the_shop_sells_in_a_browser_and_its_database_agrees() {
+fn sells_and_its_database_agrees(script: &str) {
     let shop = Shop::start();
     let steps = Command::new("node")
         .arg("--test-reporter=spec")
-        .args(std::env::var_os("FIREFOX").map(|_| "--test-name-pattern=^main path"))
-        .arg(example("tests/tests/shop.test.js"))
+        .arg(example("tests/tests").join(script))
         .env("SHOP_URL", shop.url())
         .env("SHOP_DATABASE", &shop.database)
         .env("REDIS_URL", shop.redis.url())
@@ -20,4 +17,14 @@ fn the_shop_sells_in_a_browser_and_its_database_agrees() {
         .status();
     assert!(steps.expect("node runs").success());
     shop.audit();
+}
+
+#[test]
+fn in_chromium() {
+    sells_and_its_database_agrees("shop.test.js");
+}
+
+#[test]
+fn in_firefox() {
+    sells_and_its_database_agrees("shop.firefox.js");
 }

@@ -5,9 +5,9 @@ import { createHash } from "node:crypto";
 import { renameSync } from "node:fs";
 import { after, test } from "node:test";
 import { Redis } from "ioredis";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
 
-const { SHOP_URL, SHOP_DATABASE, REDIS_URL, REDIS_PID, SCREENSHOTS, CHROMIUM, FIREFOX } = process.env;
+const { SHOP_URL, SHOP_DATABASE, REDIS_URL, REDIS_PID, SCREENSHOTS, CHROMIUM } = process.env;
 assert(SHOP_URL && REDIS_URL && SCREENSHOTS, "run this through make test-shop");
 
 const redis = new Redis(REDIS_URL);
@@ -26,12 +26,10 @@ async function expire(id, key = "shop") {
   }
 }
 
-const browser = await (FIREFOX
-  ? firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX })
-  : chromium.launch({
-      executablePath: CHROMIUM ?? execSync("command -v chromium", { encoding: "utf8" }).trim(),
-      args: ["--disable-gpu", "--disable-quic"],
-    }));
+const browser = await chromium.launch({
+  executablePath: CHROMIUM ?? execSync("command -v chromium", { encoding: "utf8" }).trim(),
+  args: ["--disable-gpu", "--disable-quic"],
+});
 after(() => Promise.all([browser.close(), redis.quit()]));
 
 const DESKTOP = { width: 1180, height: 800 };
@@ -68,7 +66,7 @@ async function intercepting(action, handle, steps) {
   await steps().finally(() => page.unrouteAll({ behavior: "wait" }));
 }
 
-test("main path: the goods wait behind a countdown, which opens the sale", async () => {
+test("the goods wait behind a countdown, which opens the sale", async () => {
   await configure("START", Date.now() + 1_800_000, "HOLD", "30m");
   await write("CONFIG", "shop:raffle", "HOLD", "30m");
   await page.goto(SHOP_URL);
@@ -82,7 +80,7 @@ test("main path: the goods wait behind a countdown, which opens the sale", async
   assert.equal(await page.locator(".buy:enabled").count(), 5);
 });
 
-test("main path: a visitor buys, changes the quantity, pays, and is still there after a reload", async () => {
+test("a visitor buys, changes the quantity, pays, and is still there after a reload", async () => {
   await buy("Mei", "phone");
   await sees("#phone .order", /1 held for you.*Pay within/);
   await sees("#phone .stock", "9 left · 1 held · 0 sold");
@@ -251,7 +249,7 @@ test("a bad name gets a plain message, buys nothing and stops nothing", async ()
   await loses("#trouble");
 });
 
-test("main path: 1,000 buyers take exactly what is left, and the visitor's row still shows", async () => {
+test("1,000 buyers take exactly what is left, and the visitor's row still shows", async () => {
   const left = Number(await redis.call("SECKILL.STOCK.GET", "shop"));
   await page.click("#crowd");
   await page.locator("#tally dd").first().waitFor();
@@ -265,7 +263,7 @@ test("main path: 1,000 buyers take exactly what is left, and the visitor's row s
   assert.equal(await page.locator("#rows .others").count(), 8);
 });
 
-test("main path: one who waits sees their place, and gets an offer without reloading", async () => {
+test("one who waits sees their place, and gets an offer without reloading", async () => {
   const ahead = ["shop", "ahead", "ORDER", "ahead", "ITEM", "mug", 1];
   assert.equal(await redis.call("SECKILL.JOIN", ...ahead), "WAITING");
   await page.fill("#user", "Kim");
@@ -286,7 +284,7 @@ test("main path: one who waits sees their place, and gets an offer without reloa
   await sees("#phone .order", "was cancelled");
 });
 
-test("main path: the raffle is drawn, and the browser checks it", async () => {
+test("the raffle is drawn, and the browser checks it", async () => {
   const sha256 = (text) => createHash("sha256").update(text).digest("hex");
   const entrants = ["Kim", ...Array.from({ length: 9 }, (_, n) => `entrant-${n + 1}`)];
   const ranked = (seed) => entrants.map((user) => [sha256(`${seed}\n${user}`), user]).sort().map(([, user]) => user);
@@ -344,4 +342,4 @@ test("a missing database file is named, and selling goes on", async () => {
   await loses("#trouble");
 });
 
-test("main path: no script has failed", () => assert.deepEqual(crashes, []));
+test("no script has failed", () => assert.deepEqual(crashes, []));
