@@ -88,7 +88,10 @@ fn examples_print_what_the_manual_says() {
 
 #[test]
 fn the_reference_has_every_command_and_answer() {
-    let reference = read("docs/commands.md");
+    let reference = (pages().iter())
+        .filter(|page| page.to_string_lossy().contains("docs/commands"))
+        .map(read)
+        .collect::<String>();
     let info = Server::start().client().text("INFO seckill");
     let answers = info.lines().filter_map(|line| {
         Some(
