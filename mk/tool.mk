@@ -1,4 +1,4 @@
-.PHONY: test-tool test-mysql lint-tool bench-tool bench-tool-smoke tool-databases
+.PHONY: test-tool test-mysql lint-tool bench-tool bench-parts bench-tool-smoke tool-databases
 
 TOOL_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE))
 TOOL_MODULE := $(if $(SECKILL_MODULE),setup,module)
@@ -22,10 +22,15 @@ bench-tool: $(TOOL_MODULE) tool-databases ## measure the tool's speed and memory
 	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill >target/figures.md
 	@scripts/figures <target/figures.md
 
+bench-parts: $(TOOL_MODULE) ## measure a sale in parts on clusters of 1 to 8 primaries, and its balancer
+	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill --split
+
 bench-tool-smoke: $(TOOL_MODULE) tool-databases
 	@scripts/need time >&2
 	@$(DEBUG_BUILD) --bin seckill --bin seckill-bench
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke
+	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke --split
 
 tool-databases:
 	@scripts/need mariadb-server postgresql openssl >&2

@@ -3,6 +3,7 @@
 
 mod memory;
 mod meter;
+mod parts;
 mod purchase;
 mod race;
 mod reader;
@@ -56,6 +57,9 @@ struct Options {
     /// Measure this build of the seckill tool instead of the module
     #[arg(long, value_name = "BINARY", conflicts_with = "parts")]
     tool: Option<PathBuf>,
+    /// With --tool: measure a sale in parts on a cluster, and its balancer
+    #[arg(long, requires = "tool")]
+    split: bool,
     #[command(flatten)]
     choice: purchase::Choice,
 }
@@ -71,6 +75,9 @@ fn main() {
         hardware()
     );
     if let Some(binary) = options.tool {
+        if options.split {
+            return parts::report(&binary, &size);
+        }
         println!("{machine}; one run of each.");
         return tool::report(&binary, &size);
     }

@@ -25,6 +25,8 @@ macro_rules! on_each_database {
 }
 
 mod audit;
+mod audit_history;
+mod balance;
 mod changing;
 mod connecting;
 mod crashes;

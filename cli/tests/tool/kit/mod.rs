@@ -4,6 +4,7 @@ mod certificates;
 mod database;
 mod process;
 mod proxy;
+mod split;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -14,6 +15,7 @@ pub use certificates::Certificates;
 pub use database::{Database, Engine};
 pub use process::{Ran, Running, run, seckill, signal};
 pub use proxy::Proxy;
+pub use split::Split;
 
 /// A server whose sale has the key `s`.
 pub struct Shop {
