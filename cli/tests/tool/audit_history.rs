@@ -79,7 +79,8 @@ fn random_histories_raise_no_false_alarm_whole_or_trimmed() {
         for turn in 0..6 {
             let steps = turn * 200..(turn + 1) * 200;
             let lines = steps.map(|step| format!("SECKILL.{}", any_command(&mut random, step)));
-            shop.client.pipeline(lines);
+            let answers = shop.client.pipeline(lines);
+            assert!(answers.iter().all(Result::is_ok), "{answers:?}");
             if turn == 2 {
                 let log = shop.ask("EVENTS 0 COUNT 1000");
                 let events = log["events"].as_array().unwrap().iter();
@@ -106,8 +107,10 @@ fn a_draw_and_its_waiting_list_are_proved_and_shown() {
         "STOCK.SET 5 QUEUE 100 DRAW {}",
         now_ms() + 3_600_000
     ));
-    shop.client
+    let answers = shop
+        .client
         .pipeline((0..40).map(|n| format!("SECKILL.JOIN s u{n} ORDER o{n}")));
+    assert_eq!(answers, vec![Ok("WAITING".into()); 40]);
     shop.send("CONFIG DRAW 1700000000000\nDRAW dice");
     wait_until("the winners are served", || shop.ask("INFO")["sold"] == 5);
     assert_eq!(

@@ -74,7 +74,7 @@ fn each_item_is_balanced_by_itself_over_pages_of_items() {
             items.map(|item| format!("SECKILL.STOCK.SET s:{part} {} ITEM i{item}", stock(item))),
         );
     }
-    server.client().pipeline(lines);
+    server.client().all_ok(lines);
     split
         .run("balance s --once")
         .exits(0)
