@@ -26,7 +26,7 @@ fn a_running_sale_raises_no_false_alarm(engine: Engine) {
 fn pages_of_items_that_are_read_at_different_moments_raise_no_false_alarm() {
     let mut shop = Shop::with("CREATE LIMIT NONE");
     let items = (0..2500).map(|item| format!("SECKILL.STOCK.SET s 1000000 ITEM i{item}"));
-    shop.client.pipeline(items);
+    shop.client.all_ok(items);
     let mut audit = Running::start(seckill(&shop.server.url()).args(["audit", "s"]));
     let mut order = 0;
     testkit::wait_until("the audit has ended", || {
