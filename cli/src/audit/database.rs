@@ -1,18 +1,19 @@
 //! Compares the database's rows with the log.
 
 use std::cell::LazyCell;
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::orders::{Kept, Orders, digest};
+use super::orders::{Kept, Orders, digest, refunds_digest};
 use super::replay::{Replay, fingerprint};
 use super::report::Report;
 use crate::db::{Change, Database, OrderRow, Place};
-use crate::model::{Line, State, same_lines};
+use crate::model::{Line, State, item_label, same_lines};
 use crate::restore::LostSettings;
-use crate::terminal::progress;
+use crate::terminal::{count, progress};
 
 pub fn compare(
     database: &mut Database,
@@ -37,10 +38,16 @@ pub fn compare(
             && (order.state, order.id) == (State::Expired, None)
             && newest_unnamed[&order.user] != order.number
     };
+    let mut trimmed = HashMap::new();
     database.each_order(false, |row| {
         bar.inc(1);
         match order_of(&row, orders) {
-            _ if is_trimmed(&row, replay) => Ok(()),
+            _ if is_trimmed(&row, replay) => {
+                for line in row.items.into_iter().filter(|_| row.state.is_live()) {
+                    *trimmed.entry(line.item).or_default() += line.qty;
+                }
+                Ok(())
+            }
             Some(index) if std::mem::replace(&mut has_row[index], true) => {
                 report.add(&format!("{}: in the database twice", row.label()))
             }
@@ -66,6 +73,9 @@ pub fn compare(
             order.state
         ))?;
     }
+    if place.skipped == 0 && place.seq == replay.seq {
+        compare_trimmed(&trimmed, replay, report)?;
+    }
     compare_voided_ids(database, replay, report)?;
     compare_settings(database, replay, report)
 }
@@ -74,13 +84,42 @@ pub fn compare(
 fn is_trimmed(row: &OrderRow, replay: &Replay) -> bool {
     let orders = &replay.orders;
     let kept = row.redis.number.and_then(|number| orders.by_number(number));
-    let is_it = |index: usize| orders.users.get(orders.all()[index].user) == row.user;
+    let is_it = |index: usize| {
+        let order = &orders.all()[index];
+        let id = order.id.map(|id| orders.ids.get(id));
+        (orders.users.get(order.user), id) == (&row.user, row.id.as_deref())
+            && (id.is_some() || order.placed_at() == row.redis.placed_at)
+    };
     row.redis.seq <= replay.trimmed
         && row
             .redis
             .state
             .is_some_and(|state| states_agree(row.state, state))
         && !kept.is_some_and(is_it)
+}
+
+fn compare_trimmed(
+    rows: &HashMap<Option<String>, i64>,
+    replay: &Replay,
+    report: &mut Report,
+) -> Result<()> {
+    for item in replay.ledger.accounts.iter().map(|account| &account.item) {
+        let stored = rows.get(&item.item).copied().unwrap_or(0);
+        let line = || {
+            format!(
+                "{}: trimmed orders own {} in Redis, and {stored} in the database",
+                item_label(item.item.as_deref()),
+                count(item.trimmed, "unit"),
+            )
+        };
+        match stored.cmp(&item.trimmed) {
+            Ordering::Equal => {}
+            Ordering::Greater => report.add(&line())?,
+            // Old rows may have been archived.
+            Ordering::Less => report.say(&format!("note: {}", line()))?,
+        }
+    }
+    Ok(())
 }
 
 fn order_of(row: &OrderRow, orders: &Orders) -> Option<usize> {
@@ -117,6 +156,18 @@ fn compare_order(
         report.add(&format!(
             "{label}: the database's redis_state is not {}",
             order.state
+        ))?;
+    } else if row.redis.is_behind {
+        return report.add(&format!(
+            "{label}: Redis lacks an amendment or a refund that the database has"
+        ));
+    }
+    let shape = orders.shape(order);
+    if row.state == order.state
+        && (row.revision, refunds_digest(&row.refunds)) != (shape.revision, shape.refunds)
+    {
+        report.add(&format!(
+            "{label}: its revision or refunds in the database are not the log's"
         ))?;
     }
     // An order that has come back after a loss keeps its first times in the database.
@@ -161,7 +212,7 @@ fn states_agree(database: State, redis: State) -> bool {
 /// `None` where an order that Redis lacks owns no stock and leaves no id free to buy again.
 fn explain_absence(row: &OrderRow, replay: &Replay) -> Option<String> {
     let (label, state) = (row.label(), row.state);
-    let is_settled = !state.is_live() && row.redis.state.is_none();
+    let is_settled = !state.is_live() && state != State::Waiting && row.redis.state.is_none();
     match &row.id {
         Some(id) if replay.voided_ids.contains(id) => (!states_agree(state, State::Cancelled))
             .then(|| format!("{label}: {state} in the database, but its id is voided in Redis")),
@@ -179,7 +230,7 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
     let rows = database.voided_ids()?;
     for id in rows
         .iter()
-        .filter(|row| row.forgotten || replay.is_whole())
+        .filter(|row| row.seq.is_none_or(|seq| seq > replay.trimmed))
         .map(|row| &row.id)
         .filter(|&id| !replay.voided_ids.contains(id))
     {
@@ -209,26 +260,34 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
 }
 
 fn compare_settings(database: &mut Database, replay: &Replay, report: &mut Report) -> Result<()> {
-    let changes = database.changes()?;
-    let known = (changes.iter()).filter(|it| !it.forgotten && it.event.seq > replay.trimmed);
     let mut logged = replay.changes.clone();
-    for Change { row_no, event, .. } in known {
-        let fault = match logged.remove(&(event.seq, event.at)) {
-            Some(body) if body == fingerprint(event) => continue,
-            Some(_) => "differs from",
-            None => "is not",
-        };
-        report.add(&format!(
-            "row_no {row_no} of seckill_changes {fault} event {} of the log",
-            event.seq
-        ))?;
-    }
+    database.each_change(
+        |Change {
+             row_no,
+             event,
+             forgotten,
+         }| {
+            let fault = match logged.get(&(event.seq, event.at)) {
+                _ if forgotten || event.seq <= replay.trimmed => return Ok(()),
+                Some(&body) if body == fingerprint(&event) => None,
+                Some(_) => Some("differs from"),
+                None => Some("is not"),
+            };
+            logged.remove(&(event.seq, event.at));
+            fault.map_or(Ok(()), |fault| {
+                let seq = event.seq;
+                report.add(&format!(
+                    "row_no {row_no} of seckill_changes {fault} event {seq} of the log"
+                ))
+            })
+        },
+    )?;
     for (seq, _) in logged.keys() {
         report.add(&format!(
             "event {seq}: this change of stock or rules is not in the database"
         ))?;
     }
-    for subject in LostSettings::among(&changes).subjects() {
+    for subject in LostSettings::among(&database.changes()?).subjects() {
         report.add(&format!(
             "{subject}: Redis forgot a change that the database has"
         ))?;

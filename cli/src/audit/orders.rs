@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use hashbrown::HashTable;
 use indexmap::IndexSet;
 
-use crate::model::{Line, Order, State, order_label};
+use crate::model::{Line, Order, Refund, State, order_label};
 
 /// Stands for a value that is only ever compared.
 pub type Digest = NonZeroU64;
@@ -15,6 +15,12 @@ pub fn digest(value: impl Hash) -> Digest {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     NonZeroU64::MIN | hasher.finish()
+}
+
+pub fn refunds_digest(refunds: &[Refund]) -> Digest {
+    let mut refunds = refunds.to_vec();
+    refunds.iter_mut().for_each(|refund| refund.items.sort());
+    digest(format!("{refunds:?}"))
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +110,7 @@ impl Orders {
         let shape = Shape {
             lines: self.pack_lines(&order.items),
             revision: order.revision,
-            refunds: digest(format!("{:?}", order.refunds)),
+            refunds: refunds_digest(&order.refunds),
         };
         Kept {
             number: order.number,

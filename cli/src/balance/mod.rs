@@ -17,6 +17,7 @@ use crate::crew::Crew;
 use crate::link::Link;
 use crate::model::item_label;
 use crate::parts;
+use crate::retry::{expect_endless, is_stopping, until_signalled};
 use crate::terminal::{Verdict, count, say, tell};
 use plan::{Plan, Seen, Transfer};
 use steps::Step;
@@ -42,7 +43,11 @@ pub struct Options {
     once: bool,
 }
 
-pub fn run(mut link: Link, options: &Options) -> Result<Verdict> {
+pub fn run(link: Link, options: &Options) -> Result<Verdict> {
+    until_signalled(|| balance(link, options))
+}
+
+fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
     let mut balancer = Balancer {
         crew: Crew::of(&link, &options.name, (!options.once).then_some(PATIENCE))?,
         replicas: options.replicas,
@@ -59,6 +64,10 @@ pub fn run(mut link: Link, options: &Options) -> Result<Verdict> {
     drop(link);
     let mut moved = 0;
     for number in 1.. {
+        if is_stopping() {
+            expect_endless(options.once)?;
+            break;
+        }
         let looking = balancer.run_round()?;
         let round = std::mem::take(&mut balancer.round);
         moved += round.moved;

@@ -58,6 +58,8 @@ pub struct Change {
 pub struct VoidedId {
     pub id: String,
     pub forgotten: bool,
+    /// Its event, or 0 if that had been trimmed when Redis forgot the id.
+    pub seq: Option<i64>,
 }
 
 fn connect(url: &str, access: Access, timeout: Duration) -> Result<Box<dyn Driver>> {
@@ -255,9 +257,11 @@ impl Database {
     pub fn voided_ids(&mut self) -> Result<Vec<VoidedId>> {
         let records = self.select(&VOIDED_IDS, "order_id, seq", "TRUE ORDER BY order_id")?;
         let read = |mut cells: Cells| {
+            let (id, seq) = (cells.text()?, cells.maybe_int()?);
             Ok(VoidedId {
-                id: cells.text()?,
-                forgotten: cells.maybe_int()?.is_none(),
+                id,
+                forgotten: seq.is_none(),
+                seq,
             })
         };
         records.into_iter().map(Cells::of).map(read).collect()

@@ -156,10 +156,35 @@ fn the_rows_of_trimmed_orders_must_add_up_to_their_counter() {
     shop.send("BUY cy ORDER a\nBUY cy ORDER v");
     shop.sync(&database);
     shop.audit(&database).exits(0);
-    database.query("DELETE FROM seckill_orders WHERE user_id = 'ann'");
+    database.query("UPDATE seckill_orders SET items = replace(items, '2', '5')");
     shop.audit(&database)
         .exits(1)
-        .prints("3 units were sold in trimmed orders, but the database has 1");
+        .prints("own 3 units in Redis, and 6 in the database");
+    database.query("DELETE FROM seckill_orders WHERE user_id = 'ann'");
+    shop.audit(&database)
+        .exits(0)
+        .prints("note:")
+        .prints("and 1 in the database");
+}
+
+#[test]
+fn a_lost_amendment_and_a_lost_place_in_the_list_are_differences() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 2 LIMIT 2 QUEUE 5\nBUY ann ORDER a");
+    let before = shop.client.dump("s");
+    shop.send("AMEND ORDER a QTY 2");
+    assert_eq!(shop.client.text("SECKILL.JOIN s bob ORDER b"), "WAITING");
+    shop.sync(&database);
+    database.query("UPDATE seckill_orders SET revision = 7 WHERE order_id = 'b'");
+    shop.audit(&database)
+        .exits(1)
+        .prints("its revision or refunds");
+    shop.client.restore("s", &before).unwrap();
+    shop.sync(&database);
+    shop.audit(&database)
+        .exits(1)
+        .prints("Redis lacks an amendment")
+        .prints("waiting in the database, but not in Redis");
 }
 
 #[test]
