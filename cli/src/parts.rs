@@ -69,9 +69,11 @@ pub fn keys(link: &Link, name: &str) -> Result<Vec<String>> {
 
 /// The sale's own key or, if that is only their name, those of its parts.
 pub fn keys_for(sale: &mut Sale) -> Result<Vec<String>> {
-    let mut found = match sale.try_info()? {
-        Some(_) => Vec::new(),
-        None => keys(&sale.link, &sale.key)?,
+    let mut found = match sale.try_info() {
+        Ok(Some(_)) => Vec::new(),
+        Err(error) if error.is::<Passing>() => return Err(error),
+        // A login for the parts need not cover their name.
+        _ => keys(&sale.link, &sale.key)?,
     };
     if found.is_empty() {
         found.push(sale.key.clone());

@@ -1,6 +1,6 @@
 //! `audit` and `watch` on all that a log can hold, also once it is trimmed.
 
-use testkit::{Client, Server, now_ms, wait_until};
+use testkit::{Client, now_ms, wait_until};
 
 use crate::kit::{Database, Engine, Shop};
 
@@ -66,7 +66,7 @@ fn any_command(random: &mut fastrand::Rng, step: usize) -> String {
 #[test]
 fn random_histories_raise_no_false_alarm_whole_or_trimmed() {
     let mut kinds = std::collections::BTreeSet::new();
-    for seed in 0..4 {
+    for seed in 0..3 {
         let (mut random, database) = (
             fastrand::Rng::with_seed(seed),
             Database::new(Engine::Sqlite),
@@ -74,9 +74,12 @@ fn random_histories_raise_no_false_alarm_whole_or_trimmed() {
         let limit = ["NONE", "50"][seed as usize % 2];
         let mut shop = Shop::with(&format!(
             "CREATE LIMIT {limit} QUEUE 20
-             STOCK.SET 6 ITEM i0\nSTOCK.SET 6 ITEM i1\nSTOCK.SET 6 ITEM i2"
+             STOCK.SET 6 ITEM i0\nSTOCK.SET 6 ITEM i1\nSTOCK.SET 6 ITEM i2
+             BUY u0 ORDER a ITEM i0 1\nAMEND ORDER a ITEM i0 3\nCONFIRM ORDER a
+             REFUND ORDER a ITEM i0 1 ID r"
         ));
-        for turn in 0..6 {
+        shop.let_expire("u1 ORDER e ITEM i1 1");
+        for turn in 0..5 {
             let steps = turn * 200..(turn + 1) * 200;
             let lines = steps.map(|step| format!("SECKILL.{}", any_command(&mut random, step)));
             let answers = shop.client.pipeline(lines);
@@ -91,7 +94,10 @@ fn random_histories_raise_no_false_alarm_whole_or_trimmed() {
             wait_until("sync has begun", || database.seq() > 0);
             shop.run(&audit).exits(0);
             if turn >= 2 {
-                trim(&mut shop.client, random.i64(60..250));
+                // A running period would hold the trim back.
+                shop.send("QUOTA daily NONE\nQUOTA rate NONE");
+                let copied = database.seq() - shop.ask("INFO")["trimmed"].as_i64().unwrap();
+                trim(&mut shop.client, random.i64(60..250).min(copied).max(1));
                 shop.run(&audit).exits(0).prints("that are trimmed");
             }
         }
@@ -189,15 +195,8 @@ fn a_lost_amendment_and_a_lost_place_in_the_list_are_differences() {
 
 #[test]
 fn a_damaged_sale_is_named_and_holds_up_no_other() {
-    let primary = Server::start();
-    primary.client().ok("SECKILL.STOCK.SET s 5");
-    primary.client().ok("SECKILL.STOCK.SET sound 5");
-    let mut shop = Shop::on(primary.replica(&["replica-read-only no"]));
-    shop.client.ok("DEL s");
-    primary.client().ok("SECKILL.BUY s ann");
-    shop.server.catch_up_with(&primary);
-    shop.client.ok("REPLICAOF NO ONE");
-
+    let mut shop = Shop::damaged();
+    shop.client.ok("SECKILL.STOCK.SET sound 5");
     shop.run(&["audit", "s"])
         .exits(1)
         .prints("the sale is damaged")

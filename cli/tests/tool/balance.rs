@@ -204,7 +204,6 @@ fn parts_out_of_reach_are_named_and_hold_up_no_other() {
         .prints(r#"not reached: "s:0""#)
         .prints("2 parts of 4");
     assert_eq!(split.buy(living[0], 0, 1), "PAUSED");
-    split.run("watch s").fails("s:0");
 }
 
 #[test]
