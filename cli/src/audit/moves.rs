@@ -110,7 +110,13 @@ impl Replay {
             }
             before.revision -= i64::from(!same_lines(&before.items, &order.items));
             let before = self.orders.pack(&before);
-            self.take_in(before);
+            // The trim may have cut an adoption in two, whose `placed` never had stock.
+            if event.adopted && event.seq == self.trimmed + 1 {
+                self.count(&before, 1);
+                self.orders.put(before);
+            } else {
+                self.take_in(before);
+            }
         }
         Some(self.orders.all()[self.orders.by_number(order.number)?])
     }

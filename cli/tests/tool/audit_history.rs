@@ -108,6 +108,25 @@ fn random_histories_raise_no_false_alarm_whole_or_trimmed() {
 }
 
 #[test]
+fn a_trim_may_end_after_any_event() {
+    let mut shop = Shop::with(
+        r#"STOCK.SET 3 LIMIT 3
+         BUY ann ORDER a QTY 2
+         AMEND ORDER a QTY 3
+         ADOPT {"user":"bob","id":"b","state":"cancelled","items":[{"item":null,"qty":1}]}
+         CONFIRM ORDER a
+         REFUND ORDER a QTY 1 ID r NORESTOCK
+         STOCK.ADD 4
+         ADOPT TRIMMED 4 ORDERS 9 BUYERS 9"#,
+    );
+    for _ in 0..shop.events() {
+        shop.run(&["audit", "s"]).exits(0);
+        trim(&mut shop.client, 1);
+    }
+    shop.run(&["audit", "s"]).exits(0).prints("(0 events");
+}
+
+#[test]
 fn a_draw_and_its_waiting_list_are_proved_and_shown() {
     let mut shop = Shop::with(&format!(
         "STOCK.SET 5 QUEUE 100 DRAW {}",
