@@ -1,5 +1,7 @@
 //! The servers of a trial. Roles change, so they are asked for and never remembered.
 
+use std::path::Path;
+
 use serde_json::Value;
 use testkit::{Client, Cluster, Sentinels, Server};
 
@@ -32,15 +34,21 @@ pub struct Fleet {
     _cluster: Option<Cluster>,
 }
 
+fn chain(length: usize, module: &Path) -> Vec<Server> {
+    let load = format!("loadmodule {module:?}");
+    let mut servers = vec![Server::without_module(&[&load, REPLICA_LOGIN])];
+    for upstream in 0..length - 1 {
+        let follow = format!("replicaof 127.0.0.1 {}", servers[upstream].port());
+        let replica = Server::without_module(&[&load, REPLICA_LOGIN, &follow]);
+        replica.catch_up_with(&servers[upstream]);
+        servers.push(replica);
+    }
+    servers
+}
+
 impl Fleet {
     pub fn start(layout: Layout) -> Self {
-        let chain = |length: usize| {
-            let mut servers = vec![Server::with(&[REPLICA_LOGIN])];
-            for upstream in 0..length - 1 {
-                servers.push(servers[upstream].replica(&[REPLICA_LOGIN]));
-            }
-            servers
-        };
+        let chain = |length| chain(length, testkit::module_path());
         let mut cluster = None;
         let servers = match layout {
             Layout::Single => vec![Server::with(&["appendfsync always"])],
@@ -59,6 +67,21 @@ impl Fleet {
             sentinels,
             _cluster: cluster,
         }
+    }
+
+    /// A [`Layout::Pair`] that loads the module from this file.
+    pub fn pair_with(module: &Path) -> Self {
+        Self {
+            layout: Layout::Pair,
+            servers: chain(2, module),
+            sentinels: None,
+            _cluster: None,
+        }
+    }
+
+    /// That of the sale's primary.
+    pub fn url(&self, sale: Sale) -> String {
+        self.servers[self.owner(sale)].url()
     }
 
     pub fn ports(&self) -> Vec<u16> {

@@ -2,40 +2,102 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Value, json};
+
+use crate::sales::HALL;
 use crate::{Sale, Trade};
+
+/// Units by item. The unnamed item is the empty name.
+pub type Lines = BTreeMap<String, u64>;
+
+/// A time long past, to which a draw is moved to close its entries.
+const ENTRIES_CLOSE: u64 = 1_000_000_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Purchase {
     pub user: String,
-    /// Units by item. The unnamed item is the empty name.
-    pub lines: BTreeMap<String, u64>,
+    pub lines: Lines,
     pub data: String,
+}
+
+/// The command that brings an order in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    Buy,
+    /// One of the purchases of an `MBUY`.
+    Batch,
+    Join,
+    Import {
+        until: u64,
+    },
+    Adopt {
+        state: &'static str,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
-    Buy(Purchase),
-    Import { purchase: Purchase, until: u64 },
-    Confirm { late: bool },
+    Place(Door, Purchase),
+    Amend {
+        lines: Lines,
+        until: Option<u64>,
+    },
+    Confirm {
+        late: bool,
+        revision: Option<u64>,
+    },
     Cancel,
-    Refund,
-    Restock { item: String, units: u64 },
+    Refund {
+        early: bool,
+    },
+    /// A refund of some lines.
+    Return {
+        id: String,
+        lines: Lines,
+        restock: bool,
+    },
+    Restock {
+        item: String,
+        units: u64,
+    },
+    Quota {
+        units: u64,
+    },
+    Freeze(bool),
+    Ban,
+    CloseEntries,
+    Draw,
+    /// Up to the event `seq`, for which the cursor stands.
+    Trim {
+        cursor: String,
+        seq: usize,
+        before: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     pub sale: Sale,
-    /// The id of the order or restock; for an unnamed order, its user. Never used for a second one.
+    /// The id of an order or a restock, the user of an unnamed order or a ban, or a seed. Never
+    /// used for a second one. Empty where the action needs none.
     pub label: String,
+    /// Whose order it is, where a part has to be told.
+    pub user: Option<String>,
     pub action: Action,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reply {
     /// The answer, or the whole line of an error that no fault explains.
     pub word: String,
-    /// The number of the order that came with it.
-    pub number: Option<u64>,
+    /// The order that came with it, or nil.
+    pub order: Value,
+    /// The quota that refused.
+    pub quota: String,
+    /// How many requests the crowd had made when this came.
+    pub after: usize,
+    /// Whether an earlier attempt may have taken effect.
+    pub resent: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,61 +110,122 @@ pub struct Exchange {
 impl Action {
     pub fn purchase(&self) -> Option<&Purchase> {
         match self {
-            Self::Buy(purchase) | Self::Import { purchase, .. } => Some(purchase),
+            Self::Place(_, purchase) => Some(purchase),
             _ => None,
         }
     }
 }
 
 impl Request {
-    pub(crate) fn command(&self) -> String {
-        let Self {
+    pub(crate) fn new(sale: Sale, label: &str, action: Action) -> Self {
+        Self {
             sale,
-            label,
+            label: label.to_owned(),
+            user: None,
             action,
-        } = self;
-        let key = sale.key;
-        let by = if sale.trade == Trade::Plain {
-            "USER"
-        } else {
-            "ORDER"
-        };
-        let settle = |verb: &str| format!("SECKILL.{verb} {key} {by} {label} FORMAT JSON");
-        match action {
-            Action::Buy(purchase) => self.place("BUY", purchase),
-            Action::Import { purchase, until } => {
-                format!("{} UNTIL {until}", self.place("IMPORT", purchase))
+        }
+    }
+
+    /// One command for each request, but one for all the purchases of a batch.
+    pub(crate) fn commands(requests: &[Self]) -> Vec<String> {
+        let in_batch = |request: &Self| matches!(request.action, Action::Place(Door::Batch, _));
+        requests
+            .chunk_by(|one, next| in_batch(one) && in_batch(next))
+            .map(|group| {
+                let buyers = group.iter().filter(|request| in_batch(request));
+                group[0].command() + &buyers.map(Self::place_in_batch).collect::<String>()
+            })
+            .collect()
+    }
+
+    fn place_in_batch(&self) -> String {
+        match self.action.purchase() {
+            Some(Purchase { user, .. }) if self.is_named() => format!(" {user} {}", self.label),
+            _ => format!(" {}", self.label),
+        }
+    }
+
+    fn is_named(&self) -> bool {
+        self.sale.trade != Trade::Plain
+    }
+
+    fn command(&self) -> String {
+        let (key, label) = (self.sale.key, &self.label);
+        let by = if self.is_named() { "ORDER" } else { "USER" };
+        let user = option("USER", &self.user);
+        let on_order =
+            |verb, rest: &str| format!("SECKILL.{verb} {key} {by} {label}{user} FORMAT JSON{rest}");
+        match &self.action {
+            Action::Place(door, purchase) => self.place(*door, purchase),
+            Action::Amend { lines, until } => {
+                on_order("AMEND", &(spell(lines) + &option("UNTIL", until)))
             }
-            Action::Confirm { late: false } => settle("CONFIRM"),
-            Action::Confirm { late: true } => settle("CONFIRM") + " LATE",
-            Action::Cancel => settle("CANCEL"),
-            Action::Refund => settle("REFUND"),
-            Action::Restock { item, units } if item.is_empty() => {
-                format!("SECKILL.STOCK.ADD {key} {units} ID {label}")
-            }
+            Action::Confirm { late, revision } => on_order(
+                "CONFIRM",
+                &(option("IFREVISION", revision) + flag(" LATE", *late)),
+            ),
+            Action::Cancel => on_order("CANCEL", ""),
+            Action::Refund { early } => on_order("REFUND", flag(" EARLY", *early)),
+            Action::Return { id, lines, restock } => on_order(
+                "REFUND",
+                &format!("{} ID {id}{}", spell(lines), flag(" NORESTOCK", !restock)),
+            ),
             Action::Restock { item, units } => {
-                format!("SECKILL.STOCK.ADD {key} {units} ID {label} ITEM {item}")
+                let is_fair = self.sale.trade == Trade::Fair;
+                let name = if is_fair { "ADDSTOCK" } else { "STOCK.ADD" };
+                let item = option("ITEM", &Some(item).filter(|item| !item.is_empty()));
+                format!("SECKILL.{name} {key} {units} ID {label}{item}")
+            }
+            Action::Quota { units } => format!("SECKILL.QUOTA {key} {HALL} {units}"),
+            Action::Freeze(true) => format!("SECKILL.CONFIG {key} FROZEN YES"),
+            Action::Freeze(false) => format!("SECKILL.CONFIG {key} FROZEN NO"),
+            Action::Ban => format!("SECKILL.ACCESS {key} BAN {label}"),
+            Action::CloseEntries => format!("SECKILL.CONFIG {key} DRAW {ENTRIES_CLOSE}"),
+            Action::Draw => format!("SECKILL.DRAW {key} {label}"),
+            Action::Trim { cursor, before, .. } => {
+                format!("SECKILL.TRIM {key} {cursor} BEFORE {before}")
             }
         }
     }
 
-    fn place(&self, verb: &str, purchase: &Purchase) -> String {
-        let Purchase { user, lines, data } = purchase;
-        let mut command = format!(
-            "SECKILL.{verb} {} {user} DATA {data} FORMAT JSON",
-            self.sale.key
-        );
-        if self.sale.trade != Trade::Plain {
-            command += &format!(" ORDER {}", self.label);
+    fn place(&self, door: Door, Purchase { user, lines, data }: &Purchase) -> String {
+        let (key, asked) = (self.sale.key, spell(lines));
+        let id = option("ORDER", &self.is_named().then_some(&self.label));
+        let single =
+            |verb| format!("SECKILL.{verb} {key} {user}{id}{asked} DATA {data} FORMAT JSON");
+        match door {
+            Door::Buy => single("BUY"),
+            Door::Join => single("JOIN"),
+            Door::Import { until } => format!("{} UNTIL {until}", single("IMPORT")),
+            Door::Batch => {
+                let list = if self.is_named() { "ORDERS" } else { "USERS" };
+                format!("SECKILL.MBUY {key}{asked} FORMAT JSON {list}")
+            }
+            Door::Adopt { state } => {
+                let line = |(item, qty)| json!({"item": item, "qty": qty});
+                let items: Vec<_> = lines.iter().map(line).collect();
+                let order = json!({"user": user, "id": self.label, "state": state, "items": items, "data": data});
+                format!("SECKILL.ADOPT {key} {order} FORMAT JSON")
+            }
         }
-        for (item, units) in lines {
-            command += &match item.as_str() {
-                "" => format!(" QTY {units}"),
-                item => format!(" ITEM {item} {units}"),
-            };
-        }
-        command
     }
+}
+
+fn spell(lines: &Lines) -> String {
+    let line = |(item, units): (&String, _)| match item.as_str() {
+        "" => format!(" QTY {units}"),
+        item => format!(" ITEM {item} {units}"),
+    };
+    lines.iter().map(line).collect()
+}
+
+fn option(name: &str, value: &Option<impl std::fmt::Display>) -> String {
+    let spelt = value.as_ref().map(|value| format!(" {name} {value}"));
+    spelt.unwrap_or_default()
+}
+
+fn flag(word: &str, is_set: bool) -> &str {
+    if is_set { word } else { "" }
 }
 
 impl Exchange {

@@ -11,21 +11,25 @@ mod fleet;
 mod history;
 mod link;
 mod reader;
-mod replay;
+mod report;
 mod sales;
+mod split;
+mod tool;
 mod trial;
 
 use std::time::{Duration, Instant};
 
-pub use check::{Breach, Violation, check};
+pub use check::{Breach, Record, Violation, check};
 pub use crowd::Crowd;
 pub use evidence::Evidence;
-pub use faults::{Fault, Transfer, has_atomic_migration, newest_aof};
+pub use faults::{Fault, Transfer, migrations, newest_aof};
 pub use fleet::{Fleet, Layout};
-pub use history::{Action, Exchange, Purchase, Reply, Request};
+pub use history::{Action, Door, Exchange, Lines, Purchase, Reply, Request};
 pub use link::Ack;
-pub use sales::{SALES, Sale, Trade};
-pub use trial::{Report, Trial};
+pub use report::Report;
+pub use sales::{BULKY, FAIR, PARTS, SALES, SHELF, Sale, Trade};
+pub use tool::{BOOKS, Daemon, Tool, tool_path};
+pub use trial::Trial;
 
 /// Polls until `found` gives something. Slower than `testkit::wait_until`, because most polls here
 /// connect to every server.
@@ -64,6 +68,12 @@ fn number(value: &serde_json::Value) -> u64 {
 /// times as long over the same fields in RESP.
 fn details(reply: serde_json::Value) -> serde_json::Value {
     serde_json::from_str(text(&reply)).unwrap_or(reply)
+}
+
+/// The `items` of an order or a refund.
+fn lines_of(items: &serde_json::Value) -> Lines {
+    let line = |line: &serde_json::Value| (text(&line["item"]).to_owned(), number(&line["qty"]));
+    items.as_array().into_iter().flatten().map(line).collect()
 }
 
 /// Empty for nil, which is how the unnamed item is called here.

@@ -12,7 +12,8 @@ use crate::{Ack, SALES, Sale, sleep_ms, text, wait_until};
 /// One sale's log as the reader has it.
 pub struct Transcript {
     sale: Sale,
-    cursor: String,
+    pub cursor: String,
+    /// Nil for those that were trimmed before it came to them.
     pub events: Vec<Value>,
     /// How often it was told `DIVERGED`.
     pub divergences: u64,
@@ -29,9 +30,9 @@ impl Transcript {
     }
 
     /// Reads a page, and says whether it was the empty one at the end.
-    fn advance(&mut self, link: &mut Link) -> bool {
+    fn advance(&mut self, link: &mut Link, options: &str) -> bool {
         let command = format!(
-            "SECKILL.EVENTS {} {} COUNT 1000 FORMAT JSON",
+            "SECKILL.EVENTS {} {} COUNT 1000 FORMAT JSON {options}",
             self.sale.key, self.cursor
         );
         match link
@@ -49,26 +50,31 @@ impl Transcript {
                 self.events.extend(events);
                 return at_end;
             }
-            Some(Err(error)) => self.rewind(&error),
+            Some(Err(error)) => self.resume(&error),
             None => {}
         }
         false
     }
 
-    fn rewind(&mut self, error: &str) {
-        let ["DIVERGED", shared, cursor] = error.split(' ').collect::<Vec<_>>()[..] else {
+    fn resume(&mut self, error: &str) {
+        let words: Vec<_> = error.split(' ').collect();
+        let [code @ ("DIVERGED" | "TRIMMED"), seq, cursor] = words[..] else {
             panic!("EVENTS on {}: {error}", self.sale.key);
         };
-        self.events
-            .truncate(shared.parse().expect("DIVERGED gives a seq"));
+        let seq = seq.parse().expect("the error gives a seq");
+        if code == "DIVERGED" {
+            self.events.truncate(seq);
+            self.divergences += 1;
+        } else {
+            self.events = vec![Value::Null; seq];
+        }
         self.cursor = cursor.to_owned();
-        self.divergences += 1;
     }
 
     pub fn read_to_end(&mut self, port: u16) {
         let mut link = Link::new(vec![port], Ack::Reply);
         wait_until("the log is read", || {
-            (0..100).any(|_| self.advance(&mut link))
+            (0..100).any(|_| self.advance(&mut link, ""))
         });
     }
 }
@@ -80,7 +86,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn follow(ports: &[u16]) -> Self {
+    /// With `may_block`, it waits for the first sale's news in `EVENTS ... BLOCK`.
+    pub fn follow(ports: &[u16], may_block: bool) -> Self {
         let (leaving, rounds) = (Arc::<AtomicBool>::default(), Arc::<AtomicU64>::default());
         let (told, counted) = (leaving.clone(), rounds.clone());
         let mut link = Link::new(ports.to_vec(), Ack::Reply);
@@ -88,7 +95,10 @@ impl Reader {
             let mut transcripts = Vec::from(SALES.map(Transcript::new));
             while !told.load(Relaxed) {
                 for transcript in &mut transcripts {
-                    transcript.advance(&mut link);
+                    transcript.advance(&mut link, "");
+                }
+                if may_block {
+                    transcripts[0].advance(&mut link, "BLOCK 50");
                 }
                 counted.fetch_add(1, Relaxed);
                 sleep_ms(50);
@@ -111,7 +121,7 @@ impl Reader {
     }
 
     /// In the order of [`SALES`].
-    pub fn stop(mut self) -> Vec<Transcript> {
+    pub fn stop(&mut self) -> Vec<Transcript> {
         self.join().expect("the reader met no unexpected error")
     }
 

@@ -1,17 +1,30 @@
-//! The sales that every trial runs.
+//! The sales that the crowd buys from.
+
+use testkit::now_ms;
 
 /// Short, so that holds expire all through a fault.
 pub const HOLD_MS: u64 = 120;
 pub const ITEMS: [&str; 2] = ["phone", "case"];
+/// The shared quota that the crowd raises whenever it has used it up.
+pub const HALL: &str = "hall";
+pub const HALL_UNITS: u64 = 8;
+/// Below the 32 orders that one write serves, so no copy of a sale may show a servable one.
+const QUEUE: u64 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trade {
     /// One unnamed item, unnamed orders and no hold.
     Plain,
-    /// Named orders for several items, under a hold and a limit.
+    /// Named orders for several items, under a hold, a limit, and quotas by user and by period.
     Held,
+    /// The same with no limit, so that trimming forgets paid orders, and with a shared quota.
+    Shelf,
+    /// A raffle, and after the draw a waiting list.
+    Fair,
     /// Given holds before a fault and then left alone, so only the timer can expire them.
     Quiet,
+    /// One of [`PARTS`].
+    Part,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,20 +36,36 @@ pub struct Sale {
 }
 
 /// Padded to several snapshot chunks. Faults strike the server that has this one.
-pub const BULKY: Sale = SALES[0];
+pub const BULKY: Sale = Sale::new("{b}bulky", Trade::Held, true);
+pub const SHELF: Sale = Sale::new("{w}shelf", Trade::Shelf, true);
+pub const FAIR: Sale = Sale::new("{3}fair", Trade::Fair, true);
 
 /// The tags give each its own slot: the last two on a cluster's second and third primaries, the
 /// rest on its first. So one timer tick meets slots that are moving and slots that stay.
-pub const SALES: [Sale; 8] = [
-    Sale::new("{b}bulky", Trade::Held, true),
+pub const SALES: [Sale; 9] = [
+    BULKY,
+    SHELF,
+    FAIR,
     Sale::new("{f}plain", Trade::Plain, true),
     Sale::new("{j}quiet", Trade::Quiet, true),
     Sale::new("{n}quiet", Trade::Quiet, true),
-    Sale::new("{w}held", Trade::Held, false),
     Sale::new("{s}quiet", Trade::Quiet, false),
     Sale::new("{c}quiet", Trade::Quiet, false),
     Sale::new("{a}quiet", Trade::Quiet, false),
 ];
+
+/// The name of the sale in parts.
+pub const SPLIT: &str = "hot";
+/// One on each primary of a cluster, the first beside [`BULKY`].
+pub const PARTS: [Sale; 3] = [
+    Sale::new("hot:0", Trade::Part, true),
+    Sale::new("hot:1", Trade::Part, false),
+    Sale::new("hot:2", Trade::Part, false),
+];
+
+pub fn part_of(user: &str) -> Sale {
+    PARTS[crc32fast::hash(user.as_bytes()) as usize % PARTS.len()]
+}
 
 impl Sale {
     const fn new(key: &'static str, trade: Trade, roams: bool) -> Self {
@@ -47,17 +76,44 @@ impl Sale {
         SALES.into_iter().filter(|sale| sale.trade == Trade::Quiet)
     }
 
-    /// Stock is scarce where the crowd buys: overselling can only show at the last unit.
+    pub fn is_trimmed(self) -> bool {
+        !matches!(self.trade, Trade::Held | Trade::Quiet)
+    }
+
+    /// In commands that the first release has. Stock is scarce where the crowd buys: overselling
+    /// can only show at the last unit.
     pub(crate) fn opening(self) -> Vec<String> {
-        let set = format!("SECKILL.STOCK.SET {}", self.key);
+        let key = self.key;
+        let with_items = |limit| {
+            let create = format!("SECKILL.CREATE {key} LIMIT {limit} HOLD {HOLD_MS}ms");
+            let items = ITEMS.map(|item| format!("SECKILL.STOCK.SET {key} 6 ITEM {item}"));
+            [create].into_iter().chain(items).collect()
+        };
         match self.trade {
-            Trade::Plain => vec![format!("{set} 3")],
-            Trade::Quiet => vec![format!("{set} 1000")],
-            Trade::Held => {
-                let create = format!("SECKILL.CREATE {} LIMIT 4 HOLD {HOLD_MS}ms", self.key);
-                let items = ITEMS.map(|item| format!("{set} 6 ITEM {item}"));
-                [create].into_iter().chain(items).collect()
+            Trade::Plain => vec![format!("SECKILL.STOCK.SET {key} 3")],
+            Trade::Quiet => vec![format!("SECKILL.STOCK.SET {key} 1000")],
+            Trade::Held | Trade::Fair => with_items("4"),
+            Trade::Shelf => with_items("NONE"),
+            Trade::Part => unreachable!("the tool makes the parts"),
+        }
+    }
+
+    /// The rules that the first release lacks.
+    pub(crate) fn newer_rules(self) -> Vec<String> {
+        let (key, now) = (self.key, now_ms());
+        let hall = format!("SECKILL.QUOTA {key} {HALL} {HALL_UNITS}");
+        match self.trade {
+            Trade::Held => vec![
+                format!("SECKILL.QUOTA {key} each 2 ITEM phone PERUSER"),
+                format!("SECKILL.QUOTA {key} pace 6 ITEM case EVERY 200ms FROM {now}"),
+            ],
+            Trade::Shelf => vec![hall],
+            Trade::Fair => {
+                let tomorrow = now + 86_400_000;
+                let raffle = format!("SECKILL.CONFIG {key} QUEUE {QUEUE} DRAW {tomorrow}");
+                vec![raffle, hall]
             }
+            _ => Vec::new(),
         }
     }
 }

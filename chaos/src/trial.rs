@@ -1,16 +1,16 @@
 //! One fleet, one crowd, some faults and a verdict.
 
-use std::fmt;
-use std::ops::AddAssign;
+use std::collections::HashMap;
 
 use fastrand::Rng;
+use serde_json::Value;
 use testkit::now_ms;
 
-use crate::reader::Reader;
-use crate::sales::BULKY;
+use crate::reader::{Reader, Transcript};
+use crate::split::Split;
 use crate::{
-    Ack, Action, Breach, Crowd, Evidence, Exchange, Fault, Fleet, Layout, SALES, Sale, Violation,
-    check, wait_until,
+    Ack, Action, BOOKS, BULKY, Breach, Crowd, Door, Evidence, FAIR, Fault, Fleet, Layout, PARTS,
+    Record, Report, SALES, Sale, Tool, Trade, Violation, tool_path, wait_until,
 };
 
 /// With 1,000 bytes of `DATA` each, these fill more than three chunks of 64 KiB.
@@ -23,40 +23,73 @@ const PLANTED_STEP_MS: usize = 50;
 pub struct Trial {
     pub(crate) crowd: Crowd,
     pub(crate) reader: Reader,
-    pub(crate) fleet: Fleet,
+    pub(crate) split: Option<Split>,
+    pub fleet: Fleet,
+    pub tool: Tool,
     pub(crate) rng: Rng,
     pub(crate) ack: Ack,
     pub(crate) report: Report,
+    /// By key, the events that may be trimmed, which the checker will still need.
+    archive: HashMap<&'static str, Transcript>,
+    keeps_books: bool,
     may_lose: bool,
 }
 
 impl Trial {
     pub fn begin(layout: Layout, ack: Ack, seed: u64) -> Self {
+        let (fleet, mut rng) = (Fleet::start(layout), Rng::with_seed(seed));
+        let crowd = Crowd::gather(&fleet.ports(), ack, &mut rng);
+        Self::with(fleet, crowd, ack, rng)
+    }
+
+    /// With the first release's commands alone, until [`Trial::modernise`].
+    pub fn of_first_release(fleet: Fleet, ack: Ack, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let fleet = Fleet::start(layout);
-        let mut crowd = Crowd::gather(&fleet.ports(), ack, &mut rng);
+        let crowd = Crowd::of_first_release(&fleet.ports(), ack, &mut rng);
+        Self::with(fleet, crowd, ack, rng)
+    }
+
+    fn with(fleet: Fleet, mut crowd: Crowd, ack: Ack, rng: Rng) -> Self {
         // The crowd may hold all the stock for a moment, and then an import is refused.
         wait_until("the bulky sale is bulky", || {
             crowd.import(BULKY, &[now_ms() + 2000; BALLAST_ORDERS / 4], 1000, true);
-            let is_ballast = |exchange: &&Exchange| {
-                matches!(exchange.request.action, Action::Import { .. }) && exchange.is_ok()
-            };
-            crowd.history().iter().filter(is_ballast).count() >= BALLAST_ORDERS
+            crowd.count(|exchange| {
+                let action = &exchange.request.action;
+                matches!(action, Action::Place(Door::Import { .. }, _)) && exchange.is_ok()
+            }) >= BALLAST_ORDERS
         });
-        let reader = Reader::follow(&fleet.ports());
         Self {
+            reader: Reader::follow(&fleet.ports(), crowd.is_modern()),
             crowd,
-            reader,
+            split: None,
             fleet,
+            tool: Tool::new(tool_path()),
             rng,
             ack,
             report: Report::default(),
+            archive: HashMap::new(),
+            keeps_books: false,
             may_lose: false,
         }
     }
 
-    pub fn fleet(&self) -> &Fleet {
-        &self.fleet
+    pub fn modernise(&mut self) {
+        self.crowd.modernise();
+    }
+
+    /// Adds a sale in parts. It needs replicas.
+    pub fn split(&mut self) {
+        self.split = Some(Split::open(&self.tool, &self.fleet));
+    }
+
+    /// Has `sync` copy the busy sales to [`BOOKS`] before they are trimmed, and `audit` compare
+    /// the two in the end.
+    pub fn keep_books(&mut self) {
+        self.keeps_books = true;
+    }
+
+    pub fn crowd(&self) -> &Crowd {
+        &self.crowd
     }
 
     /// Whether some fault so far lets Redis forget acknowledged writes.
@@ -64,18 +97,52 @@ impl Trial {
         self.may_lose
     }
 
+    pub(crate) fn sales(&self) -> impl Iterator<Item = Sale> + use<> {
+        let parts = self.split.is_some().then_some(PARTS);
+        SALES.into_iter().chain(parts.into_iter().flatten())
+    }
+
+    pub(crate) fn archived(&self, sale: Sale) -> &[Value] {
+        self.archive.get(sale.key).map_or(&[], |log| &log.events)
+    }
+
     /// Strikes, and returns once the fleet has recovered, the crowd buys again, and the timer alone
     /// has expired the holds that fell due meanwhile.
     pub fn strike(&mut self, fault: Fault) {
         self.fleet.settle();
         self.crowd.wait_for_wins(self.rng.u64(5..20));
+        self.update_archive();
         self.plant_holds();
+        self.crowd.allow_draw();
+        let lot = self.split.as_mut().map(|it| it.offer_lot(&self.crowd));
         self.may_lose |= fault.may_lose(self.fleet.layout, self.ack);
         fault.strike(self);
         self.report.faults += 1;
         self.fleet.settle();
         self.crowd.wait_for_wins(10);
         self.wait_for_expiry(Sale::quiet());
+        if let Some((split, lot)) = self.split.as_mut().zip(lot) {
+            split.wait_until_sold_out(&lot, &self.fleet, &self.crowd);
+        }
+    }
+
+    /// Reads the sales' news, and lets the crowd trim them that far.
+    fn update_archive(&mut self) {
+        for sale in self.sales().filter(|sale| sale.is_trimmed()) {
+            let owner = &self.fleet.servers[self.fleet.owner(sale)];
+            let log = self
+                .archive
+                .entry(sale.key)
+                .or_insert_with(|| Transcript::new(sale));
+            log.read_to_end(owner.port());
+            if self.keeps_books {
+                self.tool.run(
+                    &owner.url(),
+                    &format!("sync {} --to {BOOKS} --once", sale.key),
+                );
+            }
+            self.crowd.allow_trim(sale, &log.cursor, log.events.len());
+        }
     }
 
     /// Gives all quiet sales the same deadlines, and returns the last.
@@ -100,35 +167,25 @@ impl Trial {
     }
 
     /// Ends the sale, and panics on anything that breaks what these faults and this [`Ack`] promise.
-    pub fn finish(mut self) -> Report {
+    pub fn finish(mut self) -> (Report, Record) {
+        let sales: Vec<_> = self.sales().collect();
+        self.crowd.allow_draw();
+        wait_until("the raffle is drawn", || {
+            let info = format!("SECKILL.INFO {}", FAIR.key);
+            let info = self.fleet.probe(self.fleet.owner(FAIR), &info);
+            info.is_some_and(|info| !info["seed"].is_null())
+        });
+        if let Some(split) = self.split.take() {
+            split.close(&self.tool, &self.fleet, &mut self.crowd);
+        }
         self.crowd.disperse();
         self.fleet.settle();
-        self.wait_for_expiry(SALES);
-        let (history, mut report) = (self.crowd.history(), self.report);
-        let mut violations = Vec::new();
-        for (sale, mut transcript) in SALES.into_iter().zip(self.reader.stop()) {
-            let owner = &self.fleet.servers[self.fleet.owner(sale)];
-            let mut evidence = Evidence::collect(owner, sale);
-            transcript.read_to_end(owner.port());
-            report.divergences += transcript.divergences;
-            report.expiries += evidence
-                .events
-                .iter()
-                .filter(|event| event["type"] == "expired")
-                .count() as u64;
-            evidence.followed = Some(transcript.events);
-            violations.extend(check(&history, &evidence));
-        }
-        let won = history
-            .iter()
-            .filter(|exchange| exchange.request.action.purchase().is_some() && exchange.is_ok());
-        report.orders = won.count() as u64;
-        report.resends = self.crowd.setbacks().values().sum();
-        report.lost = violations
-            .iter()
-            .filter(|found| found.breach == Breach::LostOrder)
-            .count() as u64;
+        self.wait_for_expiry(sales.iter().copied());
+        let record = self.collect(&sales);
 
+        let mut violations = record.violations();
+        let is_lost = |found: &&Violation| found.breach == Breach::LostOrder;
+        self.report.lost = violations.iter().filter(is_lost).count() as u64;
         violations.retain(|found| {
             !(self.may_lose && matches!(found.breach, Breach::LostOrder | Breach::LostChange))
         });
@@ -138,55 +195,41 @@ impl Trial {
             "{} violations, starting with {shown:#?}",
             violations.len()
         );
+        self.audit_books(&sales);
         self.fleet.assert_copies_match();
         self.fleet.assert_logs_are_clean();
-        report
+        self.report.count(&record);
+        self.report.resends = self.crowd.setbacks().values().sum();
+        (self.report, record)
     }
-}
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Report {
-    pub faults: u64,
-    /// Of a primary, with `kill -9`.
-    pub kills: u64,
-    pub failovers: u64,
-    /// Acknowledged ones, as are the lost.
-    pub orders: u64,
-    pub lost: u64,
-    pub expiries: u64,
-    pub resends: u64,
-    pub divergences: u64,
-}
-
-impl AddAssign for Report {
-    fn add_assign(&mut self, other: Self) {
-        self.faults += other.faults;
-        self.kills += other.kills;
-        self.failovers += other.failovers;
-        self.orders += other.orders;
-        self.lost += other.lost;
-        self.expiries += other.expiries;
-        self.resends += other.resends;
-        self.divergences += other.divergences;
+    fn collect(&mut self, sales: &[Sale]) -> Record {
+        let mut transcripts = self.reader.stop().into_iter();
+        let collect = |&sale| {
+            let owner = &self.fleet.servers[self.fleet.owner(sale)];
+            let mut evidence = Evidence::collect(owner, sale, self.archived(sale));
+            if let Some(mut transcript) = transcripts.next() {
+                transcript.read_to_end(owner.port());
+                self.report.divergences += transcript.divergences;
+                evidence.followed = Some(transcript.events);
+            }
+            evidence
+        };
+        let sales = sales.iter().map(collect).collect();
+        let history = self.crowd.history();
+        Record { history, sales }
     }
-}
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            faults,
-            kills,
-            failovers,
-            orders,
-            lost,
-            expiries,
-            resends,
-            divergences,
-        } = self;
-        write!(
-            f,
-            "{faults} faults ({kills} kills, {failovers} failovers), {orders} orders acknowledged, {lost} lost, \
-             {expiries} holds expired, {resends} resends, {divergences} DIVERGED"
-        )
+    fn audit_books(&self, sales: &[Sale]) {
+        for &sale in sales
+            .iter()
+            .filter(|sale| self.keeps_books && sale.trade != Trade::Quiet)
+        {
+            let (url, key) = (self.fleet.url(sale), sale.key);
+            self.tool
+                .run(&url, &format!("sync {key} --to {BOOKS} --once"));
+            self.tool
+                .run(&url, &format!("audit {key} --against {BOOKS}"));
+        }
     }
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use testkit::Server;
 
 use crate::sales::BULKY;
-use crate::{Evidence, SALES, Trial, check, sleep_ms};
+use crate::{Evidence, Fleet, SALES, Trial, check, sleep_ms};
 
 /// Makes a forked child slow enough for the crowd to write beside it.
 const SLOW_SAVE: &str = "rdb-key-save-delay 20000";
@@ -22,6 +22,25 @@ pub fn newest_aof(server: &Server) -> PathBuf {
         .last()
         .and_then(|line| line.split(' ').nth(1));
     folder.join(name.expect("the manifest names a file"))
+}
+
+pub fn restart(trial: &mut Trial, choose: fn(&Fleet, usize) -> usize) {
+    let node = choose(&trial.fleet, trial.fleet.owner(BULKY));
+    let upstream = trial.fleet.upstream(node);
+    let server = &mut trial.fleet.servers[node];
+    // A role that came by a failover is in no file until this.
+    server.client().ok("CONFIG REWRITE");
+    server.restart();
+    assert_eq!(trial.fleet.upstream(node), upstream);
+}
+
+pub fn kill_balancers(trial: &mut Trial) {
+    let split = trial.split.as_mut().expect("the trial has a sale in parts");
+    for _ in 0..4 {
+        sleep_ms(trial.rng.u64(..250));
+        split.kill_balancer(trial.rng.usize(..2), &trial.tool, &trial.fleet);
+        trial.report.balancer_kills += 1;
+    }
 }
 
 pub fn kill(trial: &mut Trial, damage: impl FnOnce(&mut Vec<u8>, &mut Rng)) {
@@ -96,6 +115,7 @@ pub fn snapshot(trial: &mut Trial) {
     copy.client().ok("CLIENT PAUSE 600000 WRITE");
     let history = trial.crowd.history_as_of(&acknowledged);
     for sale in SALES {
-        assert_eq!(check(&history, &Evidence::collect(&copy, sale)), []);
+        let evidence = Evidence::collect(&copy, sale, trial.archived(sale));
+        assert_eq!(check(&history, &evidence), []);
     }
 }

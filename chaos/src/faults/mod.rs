@@ -7,13 +7,17 @@ mod reshard;
 mod sync;
 
 pub use crash::newest_aof;
-pub use reshard::has_atomic_migration;
+pub use reshard::migrations;
 pub use sync::Transfer;
 
-use crate::{Ack, Layout, Trial};
+use crate::{Ack, Fleet, Layout, Trial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// A shutdown of the primary, and a new start.
+    Restart,
+    /// The same of its replica.
+    RestartReplica,
     /// `kill -9` and a restart.
     Kill,
     /// The same while the AOF is being rewritten.
@@ -41,6 +45,8 @@ pub enum Fault {
     PartialSync,
     /// `kill -9` of a replica, which must get everything back from its own AOF.
     KillReplica,
+    /// `kill -9` of one balancer after another, while they move units.
+    KillBalancers,
     PauseWrites,
     PauseAll,
     OutOfMemory,
@@ -61,6 +67,9 @@ impl Fault {
 
     pub(crate) fn strike(self, trial: &mut Trial) {
         match self {
+            Self::Restart => crash::restart(trial, |_, primary| primary),
+            Self::RestartReplica => crash::restart(trial, Fleet::replica_of),
+            Self::KillBalancers => crash::kill_balancers(trial),
             Self::Kill => crash::kill(trial, |_, _| {}),
             Self::KillInRewrite => crash::kill_in_rewrite(trial),
             Self::TornWrite => crash::kill(trial, crash::tear),

@@ -5,7 +5,7 @@ use testkit::Server;
 use crate::fleet::NODE_TIMEOUT;
 use crate::sales::BULKY;
 use crate::trial::PLANTED_SPAN_MS;
-use crate::{Fleet, SALES, Sale, Trial, number, sleep_ms, text, wait_until};
+use crate::{Fault, Fleet, Sale, Trial, number, sleep_ms, text, wait_until};
 
 const END_STALL: &str = "min-replicas-to-write 0";
 
@@ -16,14 +16,17 @@ pub struct Move<'a> {
     slots: Vec<(Sale, u64)>,
 }
 
-/// Asks the server, so that a test can hold the answer against its version.
-pub fn has_atomic_migration(server: &Server) -> bool {
+/// The ways in which this server can move a slot.
+pub fn migrations(server: &Server) -> Vec<Fault> {
     let commands = server
         .client()
         .ok("COMMAND INFO cluster|migration cluster|migrateslots");
-    commands
-        .as_array()
-        .is_some_and(|found| found.iter().any(|command| !command.is_null()))
+    let mut found = commands.as_array().into_iter().flatten();
+    let mut faults = vec![Fault::ClassicMigration];
+    if found.any(|command| !command.is_null()) {
+        faults.extend([Fault::AtomicMigration, Fault::StalledAtomicMigration]);
+    }
+    faults
 }
 
 pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
@@ -41,11 +44,7 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
             number(&client.ok(&format!("CLUSTER KEYSLOT {}", sale.key))),
         )
     };
-    let mut slots: Vec<_> = SALES
-        .into_iter()
-        .filter(|sale| sale.roams)
-        .map(slot)
-        .collect();
+    let mut slots: Vec<_> = trial.sales().filter(|sale| sale.roams).map(slot).collect();
     slots.sort_by_key(|&(_, slot)| slot);
 
     // Again, because the steps above may have outlasted the first lot.
@@ -67,6 +66,7 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
     }
     fleet.settle();
     fleet.configure_all(NODE_TIMEOUT);
+    trial.report.migrations += 1;
 }
 
 /// Keeps the source's timer from recording the planted holds, until they are all overdue.

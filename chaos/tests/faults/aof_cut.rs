@@ -63,7 +63,7 @@ fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
         states.push(state);
         let history = crowd.history_as_of(&moment.history);
         for (sale, log) in SALES.into_iter().zip(&mut logs) {
-            let evidence = Evidence::collect(&loader, sale);
+            let evidence = Evidence::collect(&loader, sale, &[]);
             assert_eq!(check(&history, &evidence), [], "cut at {cut}");
             assert!(
                 evidence.events.starts_with(log),

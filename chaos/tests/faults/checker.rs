@@ -2,256 +2,390 @@
 
 use std::sync::LazyLock;
 
-use fastrand::Rng;
-use seckill_chaos::{Ack, Action, Breach, Crowd, Evidence, Exchange, Reply, SALES, check};
-use serde_json::Value;
-use testkit::{Server, wait_until};
+use seckill_chaos::{
+    Ack, Action, BULKY, Breach, Door, Evidence, Exchange, FAIR, Fault, Layout, PARTS, Record,
+    Reply, SHELF, Sale, Trial,
+};
+use serde_json::{Value, json};
 
-#[derive(Clone)]
-struct Record {
-    history: Vec<Exchange>,
-    evidence: Evidence,
-}
+use crate::wait_for_everything;
 
 static TRUE_RECORD: LazyLock<Record> = LazyLock::new(|| {
-    let (server, sale) = (Server::start(), SALES[0]);
-    let mut client = server.client();
-    let mut crowd = Crowd::gather(&[server.port()], Ack::Reply, &mut Rng::with_seed(1));
-    wait_until("the sale has seen everything", || {
-        crowd.wait_for_wins(50);
-        let events = Evidence::collect(&server, sale).events;
-        let kinds = ["confirmed", "cancelled", "expired", "refunded", "voided"];
-        kinds
-            .iter()
-            .all(|kind| events.iter().any(|event| event["type"] == *kind))
-            && events.iter().any(is_restock)
-    });
-    crowd.disperse();
-    wait_until("no hold is left", || {
-        client.ok(&format!("SECKILL.INFO {}", sale.key))["held"] == 0
-    });
-    let mut evidence = Evidence::collect(&server, sale);
-    evidence.followed = Some(evidence.events.clone());
-    let mut history = crowd.history();
-    history.retain(|exchange| exchange.request.sale == sale);
-    Record { history, evidence }
+    let mut trial = Trial::begin(Layout::Pair, Ack::Reply, 1);
+    trial.split();
+    trial.strike(Fault::KillBalancers);
+    wait_for_everything(&trial);
+    trial.finish().1
 });
 
-fn is_restock(event: &Value) -> bool {
-    event["type"] == "item" && !event["id"].is_null()
-}
+/// The true record of some sales. Its methods change the first of them.
+struct Forgery(Record);
 
-impl Record {
-    fn event(&mut self, kind: &str) -> &mut Value {
-        let is_it = |event: &&mut Value| {
-            if kind == "restock" {
-                is_restock(event)
-            } else {
-                event["type"] == kind
-            }
-        };
-        self.evidence.events.iter_mut().find(is_it).unwrap()
+impl Forgery {
+    fn of(sales: &[Sale]) -> Self {
+        let Record {
+            history,
+            sales: all,
+        } = &*TRUE_RECORD;
+        let history = history.iter().filter(|it| sales.contains(&it.request.sale));
+        let all = all.iter().filter(|it| sales.contains(&it.sale));
+        Self(Record {
+            history: history.cloned().collect(),
+            sales: all.cloned().collect(),
+        })
+    }
+
+    fn sale(&mut self) -> &mut Evidence {
+        &mut self.0.sales[0]
+    }
+
+    /// The first event that has these fields.
+    #[track_caller]
+    fn event(&mut self, fields: Value) -> &mut Value {
+        let mut events = self.0.sales.iter_mut().flat_map(|sale| &mut sale.events);
+        let found = events.find(|event| has(event, &fields));
+        found.unwrap_or_else(|| panic!("no event has {fields}"))
+    }
+
+    fn first(&mut self, kind: &str) -> &mut Value {
+        self.event(json!({"type": kind}))
+    }
+
+    fn restock(&mut self) -> &mut Value {
+        self.event(json!({"type": "item", "delta": 4}))
     }
 
     fn append(&mut self, mut event: Value) {
-        event["seq"] = (self.evidence.events.len() + 1).into();
-        self.evidence.events.push(event);
+        event["seq"] = (self.sale().events.len() + 1).into();
+        self.sale().events.push(event);
     }
 
-    fn repeat(&mut self, kind: &str) {
-        let event = self.event(kind).clone();
-        self.append(event);
+    fn forget(&mut self, fields: Value) {
+        self.sale().events.retain(|event| !has(event, &fields));
     }
 
-    fn forget(&mut self, kind: &str) {
-        let event = self.event(kind).clone();
-        self.evidence.events.retain(|other| *other != event);
+    /// The reply to the first request of a kind that succeeded.
+    fn ok(&mut self, is_it: fn(&Action) -> bool) -> &mut Reply {
+        let is_it = |it: &&mut Exchange| it.is_ok() && is_it(&it.request.action);
+        let exchange = self.0.history.iter_mut().find(is_it).unwrap();
+        exchange.reply.as_mut().unwrap()
     }
 
-    /// The reply to the first purchase that won.
     fn win(&mut self) -> &mut Reply {
-        let is_win = |exchange: &&mut Exchange| {
-            exchange.is_ok() && exchange.request.action.purchase().is_some()
-        };
-        self.history
-            .iter_mut()
-            .find(is_win)
-            .unwrap()
-            .reply
-            .as_mut()
-            .unwrap()
-    }
-
-    fn never_asked(&mut self, is_it: fn(&Action) -> bool) {
-        self.history
-            .retain(|exchange| !is_it(&exchange.request.action));
+        self.ok(|action| matches!(action, Action::Place(Door::Buy, _)))
     }
 }
 
+fn has(value: &Value, fields: &Value) -> bool {
+    let mut fields = fields.as_object().unwrap().iter();
+    fields.all(|(name, field)| value[name] == *field)
+}
+
 #[track_caller]
-fn assert_caught(breach: Breach, doctor: impl FnOnce(&mut Record)) {
-    let mut record = TRUE_RECORD.clone();
-    doctor(&mut record);
-    let found: Vec<_> = check(&record.history, &record.evidence)
-        .iter()
-        .map(|found| found.breach)
-        .collect();
+fn assert_caught(breach: Breach, sales: &[Sale], doctor: impl FnOnce(&mut Forgery)) {
+    let mut forgery = Forgery::of(sales);
+    doctor(&mut forgery);
+    let mut found: Vec<_> = forgery.0.violations().iter().map(|it| it.breach).collect();
+    found.dedup();
     assert!(
         found.contains(&breach),
         "expected {breach:?}, found {found:?}"
     );
 }
 
-fn add_one(value: &mut Value) {
-    *value = (value.as_u64().unwrap() + 1).into();
+fn add(value: &mut Value, more: i64) {
+    *value = (value.as_i64().unwrap() + more).into();
 }
 
 #[test]
 fn passes_a_true_record_even_if_no_reply_came() {
-    let Record {
-        mut history,
-        evidence,
-    } = TRUE_RECORD.clone();
-    assert_eq!(check(&history, &evidence), []);
-    history
-        .iter_mut()
-        .for_each(|exchange| exchange.reply = None);
-    assert_eq!(check(&history, &evidence), []);
+    let mut record = TRUE_RECORD.clone();
+    assert_eq!(record.violations(), []);
+    record.history.iter_mut().for_each(|it| it.reply = None);
+    assert_eq!(record.violations(), []);
 }
 
 #[test]
 fn catches_a_lost_order() {
-    assert_caught(Breach::LostOrder, |record| record.forget("placed"));
+    assert_caught(Breach::LostOrder, &[BULKY], |it| {
+        it.forget(json!({"type": "placed"}))
+    });
+    assert_caught(Breach::LostOrder, &[FAIR], |it| {
+        it.forget(json!({"type": "waiting"}))
+    });
+    assert_caught(Breach::LostOrder, &[SHELF], |it| {
+        it.forget(json!({"adopted": 1}))
+    });
     // Lost, and then bought again by a resend.
-    assert_caught(Breach::LostOrder, |record| {
-        record.win().number = Some(1_000_000)
+    assert_caught(Breach::LostOrder, &[BULKY], |it| {
+        add(&mut it.win().order["number"], 1)
     });
 }
 
 #[test]
 fn catches_a_lost_change() {
-    for kind in ["confirmed", "cancelled", "refunded", "voided", "restock"] {
-        assert_caught(Breach::LostChange, |record| record.forget(kind));
+    let on_shelf = [
+        "confirmed",
+        "cancelled",
+        "refunded",
+        "returned",
+        "amended",
+        "voided",
+        "item",
+        "quota",
+    ];
+    let changes = on_shelf.map(|kind| (SHELF, kind));
+    for (sale, kind) in changes
+        .into_iter()
+        .chain([(FAIR, "drawn"), (FAIR, "access")])
+    {
+        assert_caught(Breach::LostChange, &[sale], |it| {
+            it.forget(json!({"type": kind}))
+        });
+    }
+    assert_caught(Breach::LostChange, &[SHELF], |it| {
+        it.forget(json!({"frozen": 1}))
+    });
+    assert_caught(Breach::LostChange, &[SHELF], |it| {
+        it.sale().info["trimmed"] = 0.into()
+    });
+}
+
+#[test]
+fn catches_what_was_never_asked_for() {
+    let kinds: [(Sale, fn(&Action) -> bool); 14] = [
+        (SHELF, |it| matches!(it, Action::Place(Door::Buy, _))),
+        (SHELF, |it| matches!(it, Action::Place(Door::Batch, _))),
+        (SHELF, |it| {
+            matches!(it, Action::Place(Door::Adopt { .. }, _))
+        }),
+        (SHELF, |it| matches!(it, Action::Amend { .. })),
+        (SHELF, |it| matches!(it, Action::Confirm { .. })),
+        (SHELF, |it| matches!(it, Action::Cancel)),
+        (SHELF, |it| matches!(it, Action::Refund { .. })),
+        (SHELF, |it| matches!(it, Action::Return { .. })),
+        (SHELF, |it| matches!(it, Action::Restock { .. })),
+        (SHELF, |it| matches!(it, Action::Quota { .. })),
+        (SHELF, |it| matches!(it, Action::Trim { .. })),
+        (FAIR, |it| matches!(it, Action::Place(Door::Join, _))),
+        (FAIR, |it| matches!(it, Action::Ban)),
+        (FAIR, |it| matches!(it, Action::Draw)),
+    ];
+    for (sale, is_it) in kinds {
+        assert_caught(Breach::Unasked, &[sale], |it| {
+            it.0.history
+                .retain(|exchange| !is_it(&exchange.request.action));
+        });
     }
 }
 
 #[test]
-fn catches_what_was_refused_or_never_asked_for() {
-    assert_caught(Breach::Unasked, |record| {
-        record.win().word = "SOLD_OUT".into()
+fn catches_what_was_done_though_refused() {
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        it.win().word = "SOLD_OUT".into()
     });
-    assert_caught(Breach::Unasked, |record| {
-        record.never_asked(|action| matches!(action, Action::Buy(_)))
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        it.ok(|action| matches!(action, Action::Confirm { .. }))
+            .word = "CONFLICT".into();
     });
-    assert_caught(Breach::Unasked, |record| {
-        record.never_asked(|action| matches!(action, Action::Confirm { .. }))
-    });
-    assert_caught(Breach::Unasked, |record| {
-        record.never_asked(|action| matches!(action, Action::Restock { .. }))
-    });
-    assert_caught(Breach::Unasked, |record| {
-        record.never_asked(|action| *action == Action::Cancel)
-    });
-    assert_caught(Breach::Unasked, |record| {
-        record.never_asked(|action| *action == Action::Refund)
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        it.ok(|action| matches!(action, Action::Return { .. })).word = "NOT_ENOUGH".into();
     });
 }
 
 #[test]
-fn catches_half_an_order() {
-    assert_caught(Breach::Unasked, |record| {
-        drop(
-            record.event("placed")["order"]["items"]
-                .as_array_mut()
-                .unwrap()
-                .pop(),
-        )
+fn catches_an_order_that_is_not_as_asked() {
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        it.first("placed")["order"]["items"]
+            .as_array_mut()
+            .unwrap()
+            .pop();
     });
-    assert_caught(Breach::Unasked, |record| {
-        record.event("placed")["order"]["data"] = "ca".into()
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        it.first("placed")["order"]["data"] = "ca".into()
+    });
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        add(&mut it.first("amended")["order"]["items"][0]["qty"], 1);
+    });
+    // Paid for at one revision, and confirmed at another.
+    assert_caught(Breach::Unasked, &[SHELF], |it| {
+        let paid = it.event(json!({"type": "confirmed", "adopted": 0}));
+        add(&mut paid["order"]["revision"], 1);
     });
 }
 
 #[test]
 fn catches_a_resend_that_took_effect_twice() {
-    for kind in ["placed", "voided", "restock"] {
-        assert_caught(Breach::Doubled, |record| record.repeat(kind));
+    for (sale, kind) in [
+        (SHELF, "placed"),
+        (SHELF, "voided"),
+        (FAIR, "waiting"),
+        (FAIR, "drawn"),
+    ] {
+        assert_caught(Breach::Doubled, &[sale], |it| {
+            let again = it.first(kind).clone();
+            it.append(again);
+        });
     }
-}
-
-#[test]
-fn catches_one_unit_too_many() {
-    assert_caught(Breach::Oversold, |record| {
-        let item = record.evidence.items[0].clone();
-        let mut event = record.event("placed").clone();
-        event["order"]["items"] =
-            serde_json::json!([{"item": item["item"], "qty": item["available"]}]);
-        add_one(&mut event["order"]["items"][0]["qty"]);
-        record.append(event);
+    assert_caught(Breach::Doubled, &[SHELF], |it| {
+        let again = it.restock().clone();
+        it.append(again);
+    });
+    assert_caught(Breach::Doubled, &[SHELF], |it| {
+        let mut again = it.first("returned").clone();
+        let seq = again["seq"].as_u64().unwrap() as usize;
+        let refunds = again["order"]["refunds"].as_array_mut().unwrap();
+        refunds.push(refunds[0].clone());
+        it.sale().events.insert(seq, again);
     });
 }
 
 #[test]
-fn catches_a_user_over_the_limit() {
-    assert_caught(Breach::OverLimit, |record| {
-        record.event("rules")["limit"] = 1.into()
+fn catches_one_unit_too_many() {
+    assert_caught(Breach::Oversold, &[BULKY], |it| {
+        let (item, mut event) = (it.sale().items[0].clone(), it.first("placed").clone());
+        event["order"]["items"] = json!([{"item": item["item"], "qty": item["available"]}]);
+        add(&mut event["order"]["items"][0]["qty"], 1);
+        it.append(event);
+    });
+}
+
+#[test]
+fn catches_a_win_over_a_limit_or_a_quota() {
+    assert_caught(Breach::OverLimit, &[BULKY], |it| {
+        it.first("rules")["limit"] = 1.into()
+    });
+    for (sale, quota) in [(BULKY, "each"), (BULKY, "pace"), (SHELF, "hall")] {
+        assert_caught(Breach::OverQuota, &[sale], |it| {
+            it.event(json!({"quota": quota}))["units"] = 0.into();
+        });
+    }
+}
+
+#[test]
+fn catches_a_win_by_a_banned_user_or_in_a_frozen_sale() {
+    assert_caught(Breach::NotAllowed, &[SHELF], |it| {
+        it.first("rules")["frozen"] = 1.into()
+    });
+    assert_caught(Breach::NotAllowed, &[FAIR], |it| {
+        let user = it.first("waiting")["order"]["user"].clone();
+        *it.first("quota") = json!({"type": "access", "user": user});
+    });
+}
+
+#[test]
+fn catches_an_unfair_waiting_list() {
+    assert_caught(Breach::OutOfTurn, &[FAIR], |it| {
+        it.first("drawn")["seed"] = "rigged".into()
+    });
+    assert_caught(Breach::OutOfTurn, &[FAIR], |it| {
+        it.forget(json!({"type": "drawn"}))
+    });
+    // A newcomer buys what the first in line was served.
+    assert_caught(Breach::OutOfTurn, &[FAIR], |it| {
+        it.event(json!({"type": "placed", "from": "waiting"}))["from"] = Value::Null;
+    });
+    assert_caught(Breach::Stranded, &[FAIR], |it| {
+        let seq = it.first("drawn")["seq"].as_u64().unwrap();
+        it.sale().events.truncate(seq as usize);
     });
 }
 
 #[test]
 fn catches_a_hold_that_expires_twice_or_at_the_wrong_time() {
-    assert_caught(Breach::WrongStep, |record| record.repeat("expired"));
-    assert_caught(Breach::WrongStep, |record| {
-        add_one(&mut record.event("expired")["at"])
+    assert_caught(Breach::WrongStep, &[SHELF], |it| {
+        let again = it.first("expired").clone();
+        it.append(again);
     });
-    assert_caught(Breach::WrongStep, |record| {
-        let on_time =
-            |event: &&mut Value| event["type"] == "confirmed" && event["from"] == "placed";
-        record.evidence.events.iter_mut().find(on_time).unwrap()["at"] = u64::MAX.into();
+    assert_caught(Breach::WrongStep, &[SHELF], |it| {
+        add(&mut it.first("expired")["at"], 1)
+    });
+    assert_caught(Breach::WrongStep, &[SHELF], |it| {
+        let on_time = it.event(json!({"type": "confirmed", "from": "placed", "adopted": 0}));
+        add(&mut on_time["at"], 60_000);
     });
 }
 
 #[test]
 fn catches_a_broken_log() {
-    assert_caught(Breach::BrokenLog, |record| record.forget("expired"));
-    assert_caught(Breach::BrokenLog, |record| {
-        add_one(&mut record.event("restock")["total"])
-    });
-    assert_caught(Breach::BrokenLog, |record| {
-        add_one(&mut record.event("placed")["order"]["number"])
-    });
+    let doctors: [fn(&mut Forgery); 6] = [
+        |it| it.forget(json!({"type": "expired"})),
+        |it| add(&mut it.restock()["total"], 1),
+        |it| add(&mut it.first("placed")["order"]["number"], 1),
+        |it| add(&mut it.first("returned")["order"]["revision"], 1),
+        |it| add(&mut it.first("returned")["order"]["items"][0]["qty"], 1),
+        |it| {
+            let restocked = &mut it.first("returned")["order"]["refunds"][0]["restocked"];
+            *restocked = u8::from(*restocked == 0).into();
+        },
+    ];
+    for doctor in doctors {
+        assert_caught(Breach::BrokenLog, &[SHELF], doctor);
+    }
 }
 
 #[test]
 fn catches_a_state_that_the_log_does_not_explain() {
     for field in ["total", "available", "held", "sold"] {
-        assert_caught(Breach::StateDiffers, |record| {
-            add_one(&mut record.evidence.info[field])
+        assert_caught(Breach::StateDiffers, &[SHELF], |it| {
+            add(&mut it.sale().info[field], 1)
         });
-        assert_caught(Breach::StateDiffers, |record| {
-            add_one(&mut record.evidence.items[1][field])
+        assert_caught(Breach::StateDiffers, &[SHELF], |it| {
+            add(&mut it.sale().items[1][field], 1)
         });
     }
-    assert_caught(Breach::StateDiffers, |record| {
-        drop(record.evidence.orders.pop())
-    });
-    assert_caught(Breach::StateDiffers, |record| {
-        record.evidence.orders[0]["state"] = "placed".into()
-    });
+    let doctors: [fn(&mut Evidence); 6] = [
+        |sale| add(&mut sale.info["waiting"], 1),
+        |sale| add(&mut sale.items[0]["trimmed"], 1),
+        |sale| add(&mut sale.quotas[0]["used"], 1),
+        |sale| drop(sale.orders.pop()),
+        |sale| drop(sale.scanned.pop()),
+        |sale| sale.orders[0]["state"] = "placed".into(),
+    ];
+    for doctor in doctors {
+        assert_caught(Breach::StateDiffers, &[SHELF], |it| doctor(it.sale()));
+    }
 }
 
 #[test]
 fn catches_a_reader_that_missed_an_event() {
-    assert_caught(Breach::ReaderDiffers, |record| {
-        drop(record.evidence.followed.as_mut().unwrap().remove(5))
+    assert_caught(Breach::ReaderDiffers, &[BULKY], |it| {
+        it.sale().followed.as_mut().unwrap().remove(5);
     });
 }
 
 #[test]
 fn catches_an_answer_that_nothing_explains() {
-    for word in ["NO_SALE", "CONFLICT", "ERR sale is damaged"] {
-        assert_caught(Breach::StrangeAnswer, |record| {
-            record.win().word = word.into()
+    for word in ["NO_SALE", "CONFLICT", "PART_EMPTY", "ERR sale is damaged"] {
+        assert_caught(Breach::StrangeAnswer, &[SHELF], |it| {
+            it.win().word = word.into()
         });
     }
+}
+
+#[test]
+fn catches_parts_that_make_or_lose_units() {
+    assert_caught(Breach::Oversold, &PARTS, |it| {
+        add(&mut it.first("transfer")["taken"], 100)
+    });
+    assert_caught(Breach::Oversold, &PARTS, |it| {
+        add(&mut it.sale().items[0]["total"], 1)
+    });
+    assert_caught(Breach::Stranded, &PARTS, |it| {
+        add(&mut it.first("item")["delta"], 1)
+    });
+}
+
+#[test]
+fn catches_a_part_that_serves_a_stranger_or_says_sold_out_too_soon() {
+    assert_caught(Breach::WrongPart, &PARTS, |it| {
+        let theirs = it.0.sales[1]
+            .events
+            .iter()
+            .find(|event| event["type"] == "placed");
+        it.append(theirs.unwrap().clone());
+    });
+    assert_caught(Breach::FalseSoldOut, &PARTS, |it| {
+        it.win().word = "SOLD_OUT".into()
+    });
 }

@@ -5,7 +5,9 @@ mod aof_cut;
 mod checker;
 mod unattended;
 
-use seckill_chaos::{Ack, Fault, Layout, Report, Transfer, Trial, has_atomic_migration};
+use seckill_chaos::{
+    Ack, Action, Door, Fault, Layout, Reply, Report, SHELF, Transfer, Trial, migrations,
+};
 
 fn strike(layout: Layout, ack: Ack, faults: &[Fault]) -> Report {
     let mut trial = Trial::begin(layout, ack, 1);
@@ -14,10 +16,38 @@ fn strike(layout: Layout, ack: Ack, faults: &[Fault]) -> Report {
 }
 
 fn finish(trial: Trial) -> Report {
-    let report = trial.finish();
+    let (report, _) = trial.finish();
     println!("{report}");
-    assert!(report.orders > 0 && report.expiries > 0, "{report}");
+    assert!(
+        report.orders > 0 && report.events["expired"] > 0,
+        "{report}"
+    );
     report
+}
+
+/// Until the crowd has changed the shelf in every way. It trims only after a first fault.
+fn wait_for_everything(trial: &Trial) {
+    type Sign = fn(&Action, &serde_json::Value) -> bool;
+    let signs: [Sign; 9] = [
+        |action, _| matches!(action, Action::Place(Door::Batch, _)),
+        |action, _| matches!(action, Action::Place(Door::Adopt { .. }, _)),
+        |action, order| matches!(action, Action::Amend { .. }) && order["revision"] == 2,
+        |action, order| matches!(action, Action::Return { .. }) && order["state"] == "confirmed",
+        |action, order| matches!(action, Action::Cancel) && order.is_null(),
+        |action, _| matches!(action, Action::Refund { .. }),
+        |action, _| matches!(action, Action::Quota { .. }),
+        |action, _| matches!(action, Action::Freeze(true)),
+        |action, _| matches!(action, Action::Trim { .. }),
+    ];
+    for sign in signs {
+        testkit::wait_until("the crowd has done everything", || {
+            trial.crowd().wait_for_wins(5);
+            trial.crowd().count(|it| {
+                let is_sign = |reply: &Reply| sign(&it.request.action, &reply.order);
+                it.request.sale == SHELF && it.is_ok() && it.reply.iter().any(is_sign)
+            }) > 0
+        });
+    }
 }
 
 /// Nothing is lost, and a reader of the log never has to go back.
@@ -38,8 +68,8 @@ fn kills_lose_nothing_with_appendfsync_always() {
         Ack::Reply,
         &[Fault::Kill, Fault::TornWrite, Fault::KillInRewrite],
     );
-    assert_seamless(report);
     assert!(report.resends > 0);
+    assert_seamless(report);
 }
 
 #[test]
@@ -123,26 +153,42 @@ fn cluster_failover_without_wait_loses_orders_and_the_reader_is_told() {
 }
 
 #[test]
-fn classic_migration_expires_each_hold_once() {
-    assert_seamless(strike(
-        Layout::Cluster,
-        Ack::Reply,
-        &[Fault::ClassicMigration],
-    ));
+fn each_way_of_moving_slots_that_the_server_has_expires_each_hold_once() {
+    let server = testkit::Server::start();
+    let has_atomic = server.is_valkey() || server.redis_version() >= (8, 4);
+    let report = strike(Layout::Cluster, Ack::Reply, &migrations(&server));
+    assert_eq!(report.migrations, if has_atomic { 3 } else { 1 });
+    assert_seamless(report);
+}
+
+/// `Trial::strike` waits until each lot is sold to its last unit, and `Trial::finish` until one
+/// buyer has the last three, which lie in three parts.
+#[test]
+fn a_sale_in_parts_sells_each_unit_once_with_primaries_and_balancers_killed_and_slots_moving() {
+    let mut trial = Trial::begin(Layout::Cluster, Ack::Wait, 1);
+    trial.split();
+    let newest = migrations(&trial.fleet.servers[0]).pop().unwrap();
+    for fault in [Fault::KillIsolatedPrimary, Fault::KillBalancers, newest] {
+        trial.strike(fault);
+    }
+    let report = finish(trial);
+    assert!(
+        report.lost == 0 && report.events["transfer"] > 0,
+        "{report}"
+    );
 }
 
 #[test]
-fn atomic_migration_expires_each_hold_once_on_servers_that_have_it() {
-    let server = testkit::Server::start();
-    let should_have_it = server.is_valkey() || server.redis_version() >= (8, 4);
-    assert_eq!(has_atomic_migration(&server), should_have_it);
-    if should_have_it {
-        assert_seamless(strike(
-            Layout::Cluster,
-            Ack::Reply,
-            &[Fault::AtomicMigration, Fault::StalledAtomicMigration],
-        ));
-    }
+fn orders_that_change_and_are_trimmed_pass_the_audit_after_a_restart_and_a_failover() {
+    let mut trial = Trial::begin(Layout::Pair, Ack::Reply, 1);
+    trial.keep_books();
+    trial.strike(Fault::PartialSync);
+    wait_for_everything(&trial);
+    trial.strike(Fault::Restart);
+    trial.strike(Fault::Switchover);
+    let report = finish(trial);
+    assert!(report.trimmed > 0, "{report}");
+    assert_seamless(report);
 }
 
 // One trial for each kind of sync, since a later full sync would repair what an earlier one broke.

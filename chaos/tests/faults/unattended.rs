@@ -19,7 +19,7 @@ fn expiries_survive_a_restart_when_the_default_user_is_restricted() {
         client.ok(&format!("SECKILL.STOCK.SET {key} 1000 HOLD 300ms"));
     }
     let buy = |user| ["a", "b"].map(|key| format!("SECKILL.BUY {key} {user}"));
-    client.pipeline((0..600).flat_map(buy));
+    client.all_ok((0..600).flat_map(buy));
     // All of them are overdue when the timer next may write.
     client.ok("CLIENT PAUSE 400 WRITE");
     for key in ["a", "b"] {
@@ -64,7 +64,12 @@ fn a_hold_that_came_by_swapdb_expires_once_the_replica_is_promoted() {
         "CONFIG SET min-replicas-to-write 9",
         "EXEC",
     ];
-    writer.pipeline(sell.map(String::from));
+    assert!(
+        writer
+            .pipeline(sell.map(String::from))
+            .iter()
+            .all(Result::is_ok)
+    );
     heir.ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
     replica.catch_up_with(&primary);
     assert_eq!(replica.log().matches("Swapping active DB").count(), 2);

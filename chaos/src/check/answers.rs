@@ -1,0 +1,131 @@
+//! Whether the log bears out what the crowd was told.
+
+use serde_json::Value;
+
+use super::replay::{Order, Replay};
+use super::{Breach, agrees};
+use crate::sales::{HALL, part_of};
+use crate::{Action, Door, Evidence, Reply, Request, Trade, lines_of, number};
+
+/// What a request for units may hear, though it is not about its own order.
+fn is_refusal(word: &str, trade: Trade) -> bool {
+    match word {
+        "SOLD_OUT" | "NOT_ENOUGH" | "ALL_HELD" => true,
+        "DUPLICATE" | "OVER_LIMIT" => trade != Trade::Shelf,
+        "PAUSED" => trade == Trade::Shelf,
+        "NOT_ALLOWED" | "DRAWING" | "QUEUE_FULL" => trade == Trade::Fair,
+        "PART_EMPTY" => trade == Trade::Part,
+        _ => false,
+    }
+}
+
+fn unless(holds: bool, breach: Breach) -> Option<Breach> {
+    (!holds).then_some(breach)
+}
+
+/// Whether the order was at some time just as the reply shows it.
+fn was_as_told(order: Option<&Order>, reply: &Reply) -> bool {
+    let mut events = order.iter().flat_map(|order| &order.events);
+    !reply.order.is_null() && events.any(|event| agrees(&reply.order, &event["order"]))
+}
+
+pub fn judge(request: &Request, reply: &Reply, log: &Replay, sale: &Evidence) -> Option<Breach> {
+    let (label, word) = (request.label.as_str(), reply.word.as_str());
+    let logged = |fits: &dyn Fn(&Value) -> bool| sale.events.iter().any(fits);
+    let is_done = match &request.action {
+        Action::Place(door, purchase) => {
+            let is_astray =
+                request.sale.trade == Trade::Part && part_of(&purchase.user) != request.sale;
+            if is_astray {
+                return unless(word == "WRONG_PART", Breach::WrongPart);
+            }
+            return judge_purchase(*door, request, reply, log.order(label));
+        }
+        Action::Amend { .. }
+        | Action::Confirm { .. }
+        | Action::Cancel
+        | Action::Refund { .. }
+        | Action::Return { .. } => return judge_change(request, reply, log),
+        Action::Restock { .. } => log.restocks.contains_key(label),
+        Action::Quota { units } => logged(&|it| it["quota"] == HALL && it["units"] == *units),
+        Action::Freeze(frozen) => logged(&|it| it["frozen"] == u8::from(*frozen)),
+        Action::Ban => log.banned.contains(label),
+        Action::CloseEntries => sale.info["draw_at"].as_u64() < Some(testkit::now_ms()),
+        Action::Draw => log.seed == Some(label),
+        // The second is for a cursor from a history that was lost.
+        Action::Trim { .. } if word == "MORE" || word.starts_with("DIVERGED ") => return None,
+        Action::Trim { seq, before, .. } => {
+            let oldest = sale.events.get(sale.trimmed());
+            sale.trimmed() >= *seq || oldest.is_some_and(|event| number(&event["at"]) >= *before)
+        }
+    };
+    unless(word == "OK", Breach::StrangeAnswer).or(unless(is_done, Breach::LostChange))
+}
+
+fn judge_purchase(
+    door: Door,
+    request: &Request,
+    reply: &Reply,
+    order: Option<&Order>,
+) -> Option<Breach> {
+    match reply.word.as_str() {
+        "OK" => unless(was_as_told(order, reply), Breach::LostOrder),
+        "WAITING" if door == Door::Join => unless(was_as_told(order, reply), Breach::LostOrder),
+        // These can answer a resend whose first attempt won, and they vouch for nothing.
+        "ORDER_EXPIRED" | "ORDER_CANCELLED" => None,
+        "DUPLICATE" if request.sale.trade == Trade::Plain => None,
+        word if is_refusal(word, request.sale.trade) => unless(order.is_none(), Breach::Unasked),
+        _ => Some(Breach::StrangeAnswer),
+    }
+}
+
+fn judge_change(request: &Request, reply: &Reply, log: &Replay) -> Option<Breach> {
+    let order = log.order(&request.label);
+    let has_event = |kind: &str| order.is_some_and(|order| order.has_event(kind));
+    let is_voided = log.voided.contains(request.label.as_str());
+    let stands = |is_as_asked: bool| {
+        unless(is_as_asked, Breach::StrangeAnswer)
+            .or(unless(was_as_told(order, reply), Breach::LostChange))
+    };
+    let is_in = |state: &str| reply.order["state"] == state;
+    match (&request.action, reply.word.as_str()) {
+        (Action::Cancel, "OK") | (_, "ORDER_CANCELLED") if reply.order.is_null() => {
+            unless(is_voided, Breach::LostChange)
+        }
+        (Action::Cancel, "OK") => stands(is_in("cancelled")),
+        (Action::Confirm { revision, .. }, "OK") => stands(
+            is_in("confirmed") && revision.is_none_or(|paid| reply.order["revision"] == paid),
+        ),
+        (Action::Refund { .. }, "OK") => stands(is_in("refunded")),
+        (Action::Return { id, .. }, "OK") => {
+            let mut refunds = super::replay::refunds(&reply.order).iter();
+            stands(refunds.any(|refund| refund["id"] == *id))
+        }
+        (Action::Amend { lines, until }, "OK") => stands(
+            lines_of(&reply.order["items"]) == *lines
+                && until.is_none_or(|until| reply.order["expires_at"] == until),
+        ),
+        // An amendment's refusals, and those of a refund by id, promise no durability.
+        (Action::Amend { .. } | Action::Return { .. }, word) if word.starts_with("ORDER_") => None,
+        (_, word) if word.starts_with("ORDER_") => stands(is_in(&word[6..].to_lowercase())),
+        // Right only for an order that was lost, which its purchase reports.
+        (_, "NO_ORDER") => unless(order.is_none(), Breach::StrangeAnswer),
+        (
+            Action::Confirm {
+                revision: Some(_), ..
+            },
+            "CONFLICT",
+        ) => unless(!has_event("confirmed"), Breach::Unasked),
+        (Action::Return { id, .. }, "NOT_ENOUGH") => unless(
+            order.and_then(|it| it.refund(id)).is_none(),
+            Breach::Unasked,
+        ),
+        (Action::Amend { until, .. }, word)
+            if is_refusal(word, request.sale.trade)
+                || until.is_some() && word.starts_with("ERR") && word.contains("UNTIL") =>
+        {
+            unless(!has_event("amended"), Breach::Unasked)
+        }
+        _ => Some(Breach::StrangeAnswer),
+    }
+}

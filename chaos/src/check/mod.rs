@@ -1,0 +1,124 @@
+//! Holds what the crowd was told, the event log and the final state against each other.
+
+mod accounts;
+mod answers;
+mod parts;
+mod replay;
+mod requests;
+mod state;
+
+use serde_json::Value;
+
+use crate::{Evidence, Exchange, Trade};
+use parts::check_parts;
+use replay::Replay;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Breach {
+    /// An acknowledged purchase, or place on the waiting list, is not in the log.
+    LostOrder,
+    /// Nor is some other acknowledged change: a payment, a refund, a restock, a draw.
+    LostChange,
+    /// The log has something that nobody asked for in that form, or that was refused.
+    Unasked,
+    /// One id took effect twice.
+    Doubled,
+    Oversold,
+    OverLimit,
+    OverQuota,
+    /// A banned user got in, or anyone did while the sale was frozen.
+    NotAllowed,
+    /// An order got units ahead of one that waited, or that the draw put first.
+    OutOfTurn,
+    /// Units lie idle while an order waits for them, or belong to no part.
+    Stranded,
+    /// A part dealt with another part's user.
+    WrongPart,
+    /// A part turned a buyer away for good while the whole sale had the units.
+    FalseSoldOut,
+    /// An order moved in a way, or at a time, that its state or deadline forbids.
+    WrongStep,
+    /// The log's own numbering or sums are off.
+    BrokenLog,
+    /// `INFO`, `ITEMS`, `QUOTAS`, `ORDERS` or `SCAN` differ from what the log adds up to.
+    StateDiffers,
+    /// A reader that followed the log ended with another one.
+    ReaderDiffers,
+    /// An answer or error that this request can never deserve.
+    StrangeAnswer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub breach: Breach,
+    pub detail: String,
+}
+
+/// All that the checker is given.
+#[derive(Clone)]
+pub struct Record {
+    pub history: Vec<Exchange>,
+    /// The parts come last.
+    pub sales: Vec<Evidence>,
+}
+
+impl Record {
+    pub fn violations(&self) -> Vec<Violation> {
+        let is_whole = |evidence: &Evidence| evidence.sale.trade != Trade::Part;
+        let parts = &self.sales[self.sales.partition_point(is_whole)..];
+        let each = self
+            .sales
+            .iter()
+            .flat_map(|sale| check(&self.history, sale));
+        each.chain(check_parts(&self.history, parts)).collect()
+    }
+}
+
+/// Everything that is wrong with one sale. `history` may hold other sales' exchanges too.
+pub fn check(history: &[Exchange], evidence: &Evidence) -> Vec<Violation> {
+    let history: Vec<_> = history
+        .iter()
+        .filter(|exchange| exchange.request.sale == evidence.sale)
+        .collect();
+    let log = Replay::of(&evidence.events);
+    let mut found = log.violations.clone();
+    let mut report = |breach, detail| found.push(Violation { breach, detail });
+
+    for exchange @ Exchange { request, reply } in &history {
+        let judge = |reply| answers::judge(request, reply, &log, evidence);
+        if let Some(breach) = reply.as_ref().and_then(judge) {
+            report(breach, format!("{exchange:?}"));
+        }
+    }
+    for event in requests::unasked(&history, &log, evidence) {
+        report(Breach::Unasked, format!("no request explains {event}"));
+    }
+    for (shown, rebuilt) in state::differences(evidence, &log) {
+        report(
+            Breach::StateDiffers,
+            format!("the server shows {shown}, the log gives {rebuilt}"),
+        );
+    }
+    if let Some(followed) = &evidence.followed {
+        let pairs = followed.iter().zip(&evidence.events);
+        let shared = pairs.take_while(|(ours, theirs)| ours.is_null() || agrees(ours, theirs));
+        let shared = shared.count();
+        if shared < followed.len().max(evidence.events.len()) {
+            report(Breach::ReaderDiffers, format!("from seq {}", shared + 1));
+        }
+    }
+    for violation in &mut found {
+        violation
+            .detail
+            .insert_str(0, &format!("{}: ", evidence.sale.key));
+    }
+    found
+}
+
+/// Equality, but for the fields that an upgrade has added since `told` was told.
+fn agrees(told: &Value, now: &Value) -> bool {
+    match told.as_object() {
+        Some(fields) => fields.iter().all(|(name, told)| agrees(told, &now[name])),
+        None => told == now,
+    }
+}

@@ -1,0 +1,106 @@
+//! Whether someone asked for all that the log has.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::replay::{Replay, refunds};
+use crate::sales::{HALL, HALL_UNITS};
+use crate::{Action, Door, Evidence, Exchange, lines_of, number, text};
+
+/// The events that no request explains, or none explains the trimming of.
+pub fn unasked<'a>(history: &[&Exchange], log: &Replay, sale: &'a Evidence) -> Vec<&'a Value> {
+    let mut actions = HashMap::<&str, Vec<&Action>>::new();
+    for Exchange { request, .. } in history {
+        let under_label = actions.entry(&request.label).or_default();
+        under_label.push(&request.action);
+    }
+    let asked = |label: &Value, fits: &dyn Fn(&Action) -> bool| {
+        let under_label = actions.get(text(label));
+        under_label.is_some_and(|all| all.iter().any(|action| fits(action)))
+    };
+    let nameless = &Value::Null;
+
+    let is_asked = |event: &Value| {
+        let order = &event["order"];
+        match (text(&event["from"]), text(&event["type"])) {
+            (_, "item") if !event["id"].is_null() => asked(&event["id"], &|action| {
+                matches!(action, Action::Restock { item, units }
+                    if item == text(&event["item"]) && event["delta"] == *units)
+            }),
+            (_, "quota") if event["quota"] == HALL && event["units"] != HALL_UNITS => {
+                let units = number(&event["units"]);
+                asked(nameless, &|action| *action == Action::Quota { units })
+            }
+            (_, "voided") => asked(&event["id"], &|action| *action == Action::Cancel),
+            (_, "access") => asked(&event["user"], &|action| *action == Action::Ban),
+            (_, "drawn") => asked(&event["seed"], &|action| *action == Action::Draw),
+            // The set-up, the balancers and the module itself do these.
+            _ if order.is_null() => true,
+            (_, "expired") | ("waiting", "placed") => true,
+            ("waiting", "cancelled") if log.banned.contains(text(&order["user"])) => true,
+            _ => {
+                let by = if order["id"].is_null() { "user" } else { "id" };
+                asked(&order[by], &|action| explains(action, event))
+            }
+        }
+    };
+    let may_be_trimmed = |event: &Value| {
+        asked(nameless, &|action| {
+            matches!(action, Action::Trim { seq, before, .. }
+                if number(&event["seq"]) <= *seq as u64 && number(&event["at"]) < *before)
+        })
+    };
+    let trimmed = sale.events.iter().take(sale.trimmed());
+    let strays = sale.events.iter().filter(|event| !is_asked(event));
+    strays
+        .chain(trimmed.filter(|event| !may_be_trimmed(event)))
+        .collect()
+}
+
+/// Whether the action would make this event of its order.
+fn explains(action: &Action, event: &Value) -> bool {
+    let (order, from, kind) = (&event["order"], text(&event["from"]), text(&event["type"]));
+    let (has_lines, is_adopted) = (
+        |lines| lines_of(&order["items"]) == lines,
+        event["adopted"] == 1,
+    );
+    let last_refund = refunds(order).last().unwrap_or(&Value::Null);
+    match action {
+        Action::Place(door, purchase) => {
+            let fits_door = match *door {
+                Door::Adopt { state } => is_adopted && (from.is_empty() || kind == state),
+                Door::Join => !is_adopted && from.is_empty(),
+                _ => !is_adopted && from.is_empty() && kind == "placed",
+            };
+            fits_door
+                && has_lines(purchase.lines.clone())
+                && order["user"] == purchase.user
+                && text(&order["data"]) == purchase.data
+        }
+        Action::Amend { lines, until } => {
+            kind == "amended"
+                && has_lines(lines.clone())
+                && until.is_none_or(|until| order["expires_at"] == until)
+        }
+        Action::Confirm { late, revision } => {
+            revision.is_none_or(|paid| order["revision"] == paid)
+                && match (from, kind) {
+                    ("placed", "confirmed") => true,
+                    ("expired", "confirmed" | "cancelled") => *late,
+                    _ => false,
+                }
+        }
+        Action::Cancel => kind == "cancelled",
+        Action::Refund { early } => {
+            kind == "refunded" && (*early || from == "confirmed") && last_refund["last"] != 1
+        }
+        Action::Return { id, lines, restock } => {
+            (kind == "returned" || kind == "refunded" && last_refund["last"] == 1)
+                && last_refund["id"] == *id
+                && lines_of(&last_refund["items"]) == *lines
+                && last_refund["restocked"] == u8::from(*restock)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,177 @@
+//! Buyers who write down every answer, and the organiser who opens the sales for them.
+
+mod buyer;
+mod caller;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+
+use fastrand::Rng;
+
+use crate::link::Link;
+use crate::sales::ITEMS;
+use crate::{Ack, Action, Door, Exchange, Purchase, Request, SALES, Sale, Trade, wait_until};
+use buyer::Buyer;
+pub(crate) use caller::Lot;
+use caller::{Caller, Shared};
+
+const BUYERS: usize = 6;
+
+pub struct Crowd {
+    shared: Arc<Shared>,
+    organiser: Caller,
+    buyers: Vec<JoinHandle<()>>,
+}
+
+impl Crowd {
+    /// Opens the sales and starts buying, with every command there is.
+    pub fn gather(ports: &[u16], ack: Ack, rng: &mut Rng) -> Self {
+        let mut crowd = Self::of_first_release(ports, ack, rng);
+        crowd.modernise();
+        crowd
+    }
+
+    /// The same with the first release's commands alone, until [`Crowd::modernise`].
+    pub(crate) fn of_first_release(ports: &[u16], ack: Ack, rng: &mut Rng) -> Self {
+        let shared = Arc::<Shared>::default();
+        let caller = || Caller {
+            link: Link::new(ports.to_vec(), ack),
+            shared: shared.clone(),
+        };
+        let mut crowd = Self {
+            organiser: caller(),
+            shared: shared.clone(),
+            buyers: Vec::new(),
+        };
+        crowd.set_up(Sale::opening);
+        for number in 0..BUYERS {
+            let buyer = Buyer::new(number, caller(), rng.fork());
+            crowd.buyers.push(std::thread::spawn(|| buyer.shop()));
+        }
+        crowd
+    }
+
+    pub(crate) fn modernise(&mut self) {
+        self.set_up(Sale::newer_rules);
+        self.shared.is_modern.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_modern(&self) -> bool {
+        self.shared.is_modern.load(Relaxed)
+    }
+
+    fn set_up(&mut self, commands: fn(Sale) -> Vec<String>) {
+        for sale in SALES {
+            for command in commands(sale) {
+                let (answers, resent) = self.organiser.insist(sale, std::slice::from_ref(&command));
+                assert!(
+                    answers == [Ok("OK".into())] || resent && answers == [Ok("EXISTS".into())],
+                    "{command} gave {answers:?}"
+                );
+            }
+        }
+    }
+
+    /// From now on, a buyer who finds the raffle full closes its entries and draws.
+    pub fn allow_draw(&self) {
+        self.shared.may_draw.store(true, Relaxed);
+    }
+
+    /// Lets the buyers trim a sale up to this cursor, which stands for the event `seq`.
+    pub(crate) fn allow_trim(&self, sale: Sale, cursor: &str, seq: usize) {
+        let archived = &mut self.shared.notes().archived;
+        archived.insert(sale.key, (cursor.to_owned(), seq));
+    }
+
+    pub(crate) fn offer(&self, lot: Lot) {
+        self.shared.notes().lot = Some(lot);
+    }
+
+    /// Imports orders into `sale` with these deadlines and this much `DATA`, cancelling them if asked.
+    pub(crate) fn import(
+        &mut self,
+        sale: Sale,
+        deadlines: &[u64],
+        data_bytes: usize,
+        cancel: bool,
+    ) {
+        let item = if sale.trade == Trade::Held {
+            ITEMS[0]
+        } else {
+            ""
+        };
+        let mut requests = Vec::new();
+        for &until in deadlines {
+            let label = format!("i{}", self.organiser.serial());
+            let purchase = Purchase {
+                user: label.clone(),
+                lines: [(item.to_owned(), 1)].into(),
+                data: format!("{label:.<data_bytes$}"),
+            };
+            let import = Action::Place(Door::Import { until }, purchase);
+            requests.push(Request::new(sale, &label, import));
+            requests.extend(cancel.then(|| Request::new(sale, &label, Action::Cancel)));
+        }
+        self.organiser.ask(requests);
+    }
+
+    pub fn history(&self) -> Vec<Exchange> {
+        self.shared.notes().history.clone()
+    }
+
+    /// How many exchanges so far are of a kind.
+    pub fn count(&self, is_it: impl Fn(&Exchange) -> bool) -> usize {
+        let history = &self.shared.notes().history;
+        history.iter().filter(|exchange| is_it(exchange)).count()
+    }
+
+    /// Every request so far, with only the replies of an earlier history: what to hold against a
+    /// copy of the data that was taken in between.
+    pub fn history_as_of(&self, earlier: &[Exchange]) -> Vec<Exchange> {
+        let later = self.history().into_iter().skip(earlier.len());
+        let unanswered = later.map(|exchange| Exchange {
+            reply: None,
+            ..exchange
+        });
+        earlier.iter().cloned().chain(unanswered).collect()
+    }
+
+    pub fn setbacks(&self) -> BTreeMap<String, u64> {
+        self.shared.notes().setbacks.clone()
+    }
+
+    /// Waits until this many more purchases are acknowledged.
+    pub fn wait_for_wins(&self, count: u64) {
+        let goal = self.shared.notes().wins + count;
+        wait_until("the crowd wins orders", || self.shared.notes().wins >= goal);
+    }
+
+    /// Waits until the crowd has had to resend because of `code`, once more than so far.
+    pub(crate) fn wait_for_setback(&self, code: &str) {
+        let count = || self.shared.notes().setbacks.get(code).copied();
+        let before = count();
+        wait_until(&format!("the crowd meets {code}"), || count() > before);
+    }
+
+    /// Returns when the last buyer has left.
+    pub fn disperse(&mut self) {
+        self.shared.leaving.store(true, Relaxed);
+        let failures = self
+            .buyers
+            .drain(..)
+            .filter_map(|buyer| buyer.join().err())
+            .count();
+        assert!(
+            failures == 0 || std::thread::panicking(),
+            "{failures} buyers gave up"
+        );
+    }
+}
+
+impl Drop for Crowd {
+    fn drop(&mut self) {
+        self.disperse();
+    }
+}
