@@ -288,8 +288,8 @@ test("the raffle is drawn, and the browser checks it", async () => {
   const sha256 = (text) => createHash("sha256").update(text).digest("hex");
   const entrants = ["Kim", ...Array.from({ length: 9 }, (_, n) => `entrant-${n + 1}`)];
   const ranked = (seed) => entrants.map((user) => [sha256(`${seed}\n${user}`), user]).sort().map(([, user]) => user);
-  let seed = "雨";
-  while (ranked(seed)[3] !== "Kim") seed += "!";
+  let seed = "pluie d’été";
+  for (let n = 0; ranked(seed)[3] !== "Kim"; n++) seed = `pluie d’été ${n}`;
 
   await page.click("#bike .buy");
   await sees("#bike .order", "in the draw");
