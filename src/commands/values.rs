@@ -126,13 +126,21 @@ pub fn is_none(raw: &[u8]) -> bool {
 }
 
 pub fn limit(name: &str, raw: &[u8]) -> Result<Option<u64>, Error> {
+    most(name, raw, "no limit")
+}
+
+pub fn places(name: &str, raw: &[u8]) -> Result<Option<u64>, Error> {
+    most(name, raw, "no waiting list")
+}
+
+fn most(name: &str, raw: &[u8], none: &str) -> Result<Option<u64>, Error> {
     match within(raw, &(1..=UNITS_MAX)) {
         None if !is_none(raw) => Err(Error::bad(
             name,
-            format_args!("a whole number from 1 to {UNITS_MAX}, or NONE for no limit"),
+            format_args!("a whole number from 1 to {UNITS_MAX}, or NONE for {none}"),
             raw,
         )),
-        limit => Ok(limit),
+        most => Ok(most),
     }
 }
 

@@ -124,16 +124,35 @@ fn both_readmes_have_the_same_outline() {
     assert_eq!(outline("README.md"), outline("README.zh-CN.md"));
 }
 
+/// The names by which links reach a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let dropped = Regex::new(r"^#+ |[^\w -]").unwrap();
+    (read(page).lines())
+        .filter(|line| line.starts_with('#'))
+        .map(|line| {
+            dropped
+                .replace_all(line, "")
+                .to_lowercase()
+                .replace(' ', "-")
+        })
+        .collect()
+}
+
 #[test]
-fn links_between_pages_lead_somewhere() {
-    let link = Regex::new(r"\]\(([^)#:]+)(#[^)]*)?\)").unwrap();
+fn links_lead_to_a_page_and_a_heading() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]*))?\)").unwrap();
+    let mut broken = Vec::new();
     for page in pages() {
-        for target in link.captures_iter(&read(&page)) {
-            assert!(
-                page.with_file_name(&target[1]).exists(),
-                "{page:?} links to {}",
-                &target[1]
-            );
+        for found in link.captures_iter(&read(&page)) {
+            let target = match &found[1] {
+                "" => page.clone(),
+                other => page.with_file_name(other),
+            };
+            let is_heading = |name: regex::Match| anchors(&target).contains(&name.as_str().into());
+            if !(target.exists() && found.get(2).is_none_or(is_heading)) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
         }
     }
+    assert!(broken.is_empty(), "\n{}", broken.join("\n"));
 }

@@ -44,7 +44,7 @@ pub fn read(options: &Options) -> Result<RuleChanges, Error> {
         rebuy: options.get(&REBUY, values::yes_or_no)?,
         frozen: options.get(&FROZEN, values::yes_or_no)?,
         invited: options.get(&INVITED, values::invited)?,
-        queue: options.get(&QUEUE, values::limit)?,
+        queue: options.get(&QUEUE, values::places)?,
         offer_ms: options.get(&OFFER, values::duration_ms)?,
         draw_at: options.get(&DRAW, values::time)?,
         part: None,
