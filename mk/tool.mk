@@ -1,4 +1,4 @@
-.PHONY: test-tool test-mysql lint-tool bench-tool bench-parts bench-tool-smoke tool-databases
+.PHONY: test-tool test-mysql lint-tool bench-tool bench-parts bench-restore bench-tool-smoke tool-databases
 
 TOOL_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE))
 TOOL_MODULE := $(if $(SECKILL_MODULE),setup,module)
@@ -26,11 +26,17 @@ bench-parts: $(TOOL_MODULE) ## measure a sale in parts on clusters of 1 to 8 pri
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
 	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill --split
 
+bench-restore: $(TOOL_MODULE) ## measure import and restore of a million orders, or of ORDERS=n
+	@scripts/need time >&2
+	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill --restore $(or $(ORDERS),1000000)
+
 bench-tool-smoke: $(TOOL_MODULE) tool-databases
 	@scripts/need time >&2
 	@$(DEBUG_BUILD) --bin seckill --bin seckill-bench
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke --split
+	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --restore 1000
 
 tool-databases:
 	@scripts/need mariadb-server postgresql openssl >&2

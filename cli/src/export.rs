@@ -7,19 +7,12 @@ use csv::QuoteStyle;
 use serde_json::value::RawValue;
 
 use crate::model::{Order, show_time};
-use crate::sale::{Listing, PAGE_MAX, Sale, parse};
-use crate::sheet::guard_formula;
+use crate::sale::{Sale, parse};
+use crate::sheet::{Format, guard_id, guard_text};
 use crate::terminal::{print_line, progress};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    /// A row for each item of each order
-    Csv,
-    /// JSON Lines: an object for each order
-    Jsonl,
-}
-
-const COLUMNS: &str = "number,user_id,order_id,state,item,qty,placed_at,expires_at,imported,data";
+const COLUMNS: &str =
+    "number,user_id,order_id,state,item,qty,placed_at,expires_at,imported,data,revision,refunds";
 
 pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
     ensure!(!bom || format == Format::Csv, "--bom is for CSV only");
@@ -29,9 +22,13 @@ pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
         writeln!(out, "{}{COLUMNS}", if bom { "\u{FEFF}" } else { "" })?;
     }
     let bar = progress("exporting", total);
-    for first in (1..=total).step_by(PAGE_MAX as usize) {
-        let last = total.min(first + PAGE_MAX - 1);
-        let orders = read_range(sale, first, last)?;
+    sale.each_page(|page| {
+        let mut orders = Vec::new();
+        for json in &page {
+            let order: Order = parse(json.get())?;
+            bar.set_position(order.number.unsigned_abs());
+            orders.extend((order.number <= total).then_some((order, json.as_ref())));
+        }
         let text = match format {
             Format::Csv => to_csv(&orders)?,
             Format::Jsonl => orders
@@ -44,31 +41,12 @@ pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
         } else {
             out.write_all(text.as_bytes())?;
         }
-        bar.set_position(last.unsigned_abs());
-    }
+        Ok(orders.len() == page.len())
+    })?;
     Ok(out.flush()?)
 }
 
-fn read_range(sale: &mut Sale, first: i64, last: i64) -> Result<Vec<(Order, Box<RawValue>)>> {
-    const LOST: &str =
-        "the sale lost orders during the export, by a failover or a deletion. Run it again";
-    let (mut orders, mut next) = (Vec::new(), last);
-    // A page comes newest first, and may stop early.
-    while next >= first {
-        let (_, page) = sale.snapshot::<Box<RawValue>>(Listing::Orders(next), next - first + 1)?;
-        ensure!(!page.is_empty(), LOST);
-        for json in page {
-            let order: Order = parse(json.get())?;
-            ensure!(order.number == next, LOST);
-            orders.push((order, json));
-            next -= 1;
-        }
-    }
-    orders.reverse();
-    Ok(orders)
-}
-
-fn to_csv(orders: &[(Order, Box<RawValue>)]) -> Result<String> {
+fn to_csv(orders: &[(Order, &RawValue)]) -> Result<String> {
     // A spreadsheet may split at a bare semicolon or tab too, and compute what follows it.
     let splits = |json: &str| json.contains(';') || json.contains("\\t");
     let quotes = if orders.iter().any(|(_, json)| splits(json.get())) {
@@ -79,20 +57,26 @@ fn to_csv(orders: &[(Order, Box<RawValue>)]) -> Result<String> {
     let mut writer = csv::WriterBuilder::new()
         .quote_style(quotes)
         .from_writer(Vec::new());
-    let text = |text: &Option<String>| guard_formula(text.as_deref().unwrap_or_default());
+    let id = |id: &Option<String>| id.as_deref().map(guard_id).unwrap_or_default();
     for (order, _) in orders {
+        let refunds = match order.refunds.as_slice() {
+            [] => String::new(),
+            refunds => serde_json::to_string(refunds)?,
+        };
         for line in &order.items {
             writer.write_record([
                 order.number.to_string(),
-                guard_formula(&order.user),
-                text(&order.id),
+                guard_id(&order.user),
+                id(&order.id),
                 order.state.to_string(),
-                text(&line.item),
+                id(&line.item),
                 line.qty.to_string(),
                 order.placed_at.map(show_time).unwrap_or_default(),
                 order.expires_at.map(show_time).unwrap_or_default(),
                 order.imported.to_string(),
-                text(&order.data),
+                order.data.as_deref().map(guard_text).unwrap_or_default(),
+                order.revision.to_string(),
+                refunds.clone(),
             ])?;
         }
     }

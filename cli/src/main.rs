@@ -1,18 +1,22 @@
 //! The `seckill` command.
 
+mod access;
 mod audit;
 mod balance;
 mod config;
 mod copy;
 mod crew;
 mod db;
+mod draw;
 mod export;
 mod finder;
 mod follow;
 mod import;
+mod intake;
 mod link;
 mod list;
 mod load;
+mod lost;
 mod model;
 mod parts;
 mod relay;
@@ -28,7 +32,7 @@ mod watch;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use db::URL_HELP as DATABASE_HELP;
 use link::Link;
@@ -83,15 +87,19 @@ enum Command {
     /// Copy a sale's events into a Redis Stream, once each and in order
     Relay(relay::Options),
     /// Set a sale's items from CSV: item, total and, if wanted, limit, start, end
-    Load(CsvFile),
+    Load(load::Options),
     /// Record existing orders from CSV: user_id and, if wanted, order_id, item, qty, state, expires_at, data
-    Import(CsvFile),
+    Import(import::Options),
+    /// Invite or ban the users in a CSV file's column user_id
+    Access(access::Options),
+    /// Print the entrants of a sale's draw, or draw
+    Draw(draw::Options),
     /// Print a sale's orders, oldest first
     Export {
         /// The sale
         key: String,
         #[arg(long, value_enum, default_value = "csv")]
-        format: export::Format,
+        format: sheet::Format,
         /// Start with a byte order mark, which Excel needs to read UTF-8
         #[arg(long)]
         bom: bool,
@@ -107,14 +115,6 @@ enum Command {
         /// The sale
         key: String,
     },
-}
-
-#[derive(Args)]
-struct CsvFile {
-    /// The sale
-    key: String,
-    #[command(flatten)]
-    source: sheet::Source,
 }
 
 fn main() -> ExitCode {
@@ -161,8 +161,10 @@ fn run(arguments: Arguments) -> Result<Verdict> {
             refuse_url("STREAM", &options.stream)?;
             relay::run(&mut open(options.follow.key.clone())?, &options)?;
         }
-        Command::Load(CsvFile { key, source }) => load::run(&mut open(key)?, &source)?,
-        Command::Import(CsvFile { key, source }) => return import::run(&mut open(key)?, &source),
+        Command::Load(options) => load::run(&mut open(options.key.clone())?, &options)?,
+        Command::Import(options) => return import::run(&mut open(options.key.clone())?, &options),
+        Command::Access(options) => access::run(&mut open(options.key.clone())?, &options)?,
+        Command::Draw(options) => draw::run(&mut open(options.key.clone())?, &options)?,
         Command::Export { key, format, bom } => export::run(&mut open(key)?, format, bom)?,
         Command::List(options) => list::run(&mut Link::connect(&url)?, &options)?,
         Command::Watch { key } => watch::run(&mut open(key)?)?,

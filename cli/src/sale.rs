@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use redis::{Cmd, Value};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -58,25 +58,10 @@ impl fmt::Display for Trimmed {
 
 impl std::error::Error for Trimmed {}
 
-#[derive(Clone, Copy)]
-pub enum Listing {
-    /// The items after this many.
-    Items(i64),
-    /// The orders from this number down.
-    Orders(i64),
-}
-
 impl Sale {
     pub fn command(&self, name: &str) -> Cmd {
         let mut command = redis::cmd(name);
         command.arg(&self.key);
-        command
-    }
-
-    /// A script whose one key is the sale.
-    pub fn script(&self, eval: &str, source: &str) -> Cmd {
-        let mut command = redis::cmd(eval);
-        command.arg(source).arg(1).arg(&self.key);
         command
     }
 
@@ -98,21 +83,16 @@ impl Sale {
         self.try_info()?.ok_or_else(|| self.missing())
     }
 
-    /// `INFO` and a page of a listing, as they stood at one instant.
-    pub fn snapshot<T: DeserializeOwned>(
-        &mut self,
-        listing: Listing,
-        count: i64,
-    ) -> Result<(Info, Vec<T>)> {
-        let (name, from) = match listing {
-            Listing::Items(offset) => ("SECKILL.ITEMS", offset),
-            Listing::Orders(number) => ("SECKILL.ORDERS", number),
-        };
-        let mut command = self.script("EVAL_RO", include_str!("lua/snapshot.lua"));
-        let reply: Option<(String, String)> =
-            self.link.query(command.arg(name).arg(from).arg(count))?;
-        let (info, page) = reply.ok_or_else(|| self.missing())?;
-        Ok((read_info(&self.key, &info)?, parse(&page)?))
+    /// `INFO` and the first items, as they stood at one instant.
+    pub fn snapshot(&mut self, count: i64) -> Result<(Info, Vec<Item>)> {
+        let mut commands = ["SECKILL.INFO", "SECKILL.ITEMS"].map(|name| self.command(name));
+        commands[0].arg(("FORMAT", "JSON"));
+        commands[1].arg(("COUNT", count, "FORMAT", "JSON"));
+        let replies = self.link.transaction(&commands)?;
+        let (info, items): (Option<String>, Option<String>) =
+            self.link.read(Value::Array(replies))?;
+        let (info, items) = info.zip(items).ok_or_else(|| self.missing())?;
+        Ok((read_info(&self.key, &info)?, parse(&items)?))
     }
 
     pub fn order(&mut self, id: &str) -> Result<Option<Order>> {
@@ -139,22 +119,52 @@ impl Sale {
 
     /// Every item; none if there is no sale.
     pub fn items(&mut self) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+        self.listed("SECKILL.ITEMS")
+    }
+
+    /// All the pages of a command that takes `OFFSET`.
+    pub fn listed<T: DeserializeOwned>(&mut self, name: &str) -> Result<Vec<T>> {
+        let mut all = Vec::new();
         loop {
-            let mut command = self.command("SECKILL.ITEMS");
-            command
-                .arg("OFFSET")
-                .arg(items.len())
-                .arg("COUNT")
-                .arg(PAGE_MAX)
-                .arg("FORMAT")
-                .arg("JSON");
+            let mut command = self.command(name);
+            command.arg(("OFFSET", all.len(), "COUNT", PAGE_MAX, "FORMAT", "JSON"));
             let json: Option<String> = self.link.query(&command)?;
-            let page: Vec<Item> = parse(json.as_deref().unwrap_or("[]"))?;
+            let page: Vec<T> = parse(json.as_deref().unwrap_or("[]"))?;
             if page.is_empty() {
-                return Ok(items);
+                return Ok(all);
             }
-            items.extend(page);
+            all.extend(page);
+        }
+    }
+
+    /// Gives `visit` the orders, oldest first, for as long as it asks for more. A cursor of `SCAN`
+    /// fits any sale, so one of `EVENTS` makes sure that the key holds the same throughout.
+    pub fn each_page(
+        &mut self,
+        mut visit: impl FnMut(Vec<Box<RawValue>>) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut witness, mut cursor) = (BEGINNING.to_owned(), BEGINNING.to_owned());
+        let (mut page, mut events) = (None, 0);
+        loop {
+            let before = std::mem::replace(&mut events, self.info()?.events);
+            witness = match self.events(&witness, 1)? {
+                Page::Events { cursor, .. } | Page::Trimmed(Trimmed { cursor, .. })
+                    if events >= before =>
+                {
+                    cursor
+                }
+                _ => bail!(
+                    "{:?} lost orders or was replaced while it was being read. Run this again",
+                    self.key
+                ),
+            };
+            if let Some(page) = page.take()
+                && (!visit(page)? || cursor == BEGINNING)
+            {
+                return Ok(());
+            }
+            let (next, orders) = self.scan(&cursor)?;
+            (cursor, page) = (next, Some(orders));
         }
     }
 

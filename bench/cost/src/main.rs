@@ -7,6 +7,7 @@ mod parts;
 mod purchase;
 mod race;
 mod reader;
+mod restore;
 mod rivals;
 mod scale;
 mod timer;
@@ -60,6 +61,9 @@ struct Options {
     /// With --tool: measure a sale in parts on a cluster, and its balancer
     #[arg(long, requires = "tool")]
     split: bool,
+    /// With --tool, measure only `import` and `restore`, of this many orders
+    #[arg(long, value_name = "ORDERS", requires = "tool")]
+    restore: Option<usize>,
     #[command(flatten)]
     choice: purchase::Choice,
 }
@@ -79,6 +83,9 @@ fn main() {
             return parts::report(&binary, &size);
         }
         println!("{machine}; one run of each.");
+        if let Some(orders) = options.restore {
+            return restore::report(&binary, orders);
+        }
         return tool::report(&binary, &size);
     }
     block("machine", || println!("\nMeasured with {machine}."));

@@ -40,7 +40,7 @@ fn sqlite(server: &Server) -> String {
 }
 
 /// Gives the seconds that it ran and its peak resident memory in MiB.
-fn run(binary: &Path, server: &Server, arguments: &[&str]) -> (f64, f64) {
+pub fn run(binary: &Path, server: &Server, arguments: &[&str]) -> (f64, f64) {
     let started = Instant::now();
     let mut command = Command::new("time");
     command

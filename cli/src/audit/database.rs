@@ -11,8 +11,8 @@ use super::orders::{Kept, Orders, digest, refunds_digest};
 use super::replay::{Replay, fingerprint};
 use super::report::Report;
 use crate::db::{Change, Database, OrderRow, Place};
+use crate::lost::LostSettings;
 use crate::model::{Line, State, item_label, same_lines};
-use crate::restore::LostSettings;
 use crate::terminal::{count, progress};
 
 pub fn compare(
@@ -77,7 +77,7 @@ pub fn compare(
         compare_trimmed(&trimmed, replay, report)?;
     }
     compare_voided_ids(database, replay, report)?;
-    compare_settings(database, replay, report)
+    compare_settings(database, place, replay, report)
 }
 
 /// Whether Redis has dropped the order, in the state that the row has, along with its events.
@@ -259,7 +259,12 @@ fn compare_voided_ids(database: &mut Database, replay: &Replay, report: &mut Rep
     })
 }
 
-fn compare_settings(database: &mut Database, replay: &Replay, report: &mut Report) -> Result<()> {
+fn compare_settings(
+    database: &mut Database,
+    place: &Place,
+    replay: &Replay,
+    report: &mut Report,
+) -> Result<()> {
     let mut logged = replay.changes.clone();
     database.each_change(
         |Change {
@@ -287,7 +292,7 @@ fn compare_settings(database: &mut Database, replay: &Replay, report: &mut Repor
             "event {seq}: this change of stock or rules is not in the database"
         ))?;
     }
-    for subject in LostSettings::among(&database.changes()?).subjects() {
+    for subject in LostSettings::read(database, place)?.subjects() {
         report.add(&format!(
             "{subject}: Redis forgot a change that the database has"
         ))?;

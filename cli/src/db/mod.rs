@@ -231,6 +231,16 @@ impl Database {
         self.update_orders("state = 'expired'", &overdue).map(drop)
     }
 
+    /// Clears the marks of trimmed orders that Redis has taken back as counters alone.
+    pub fn mark_carried(&mut self, row_nos: &[i64]) -> Result<()> {
+        for rows in row_nos.chunks(SCAN_ROWS as usize) {
+            let list = Vec::from_iter(rows.iter().map(i64::to_string)).join(", ");
+            let rows = format!("seq = 0 AND row_no IN ({list})");
+            self.update(&ORDERS, "redis_state = state, redis_number = NULL", &rows)?;
+        }
+        Ok(())
+    }
+
     /// Visits the orders, oldest first.
     pub fn each_order(
         &mut self,
@@ -284,15 +294,6 @@ impl Database {
             let records = database.select(&CHANGES, "row_no, event, seq", &tail)?;
             records.into_iter().map(Cells::of).try_for_each(&mut read)
         })
-    }
-
-    pub fn changes(&mut self) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        self.each_change(|change| {
-            changes.push(change);
-            Ok(())
-        })?;
-        Ok(changes)
     }
 
     /// Covers the sale's rows with conditions on `row_no`, in order.

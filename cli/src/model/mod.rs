@@ -1,6 +1,7 @@
 //! What the module's replies hold. A field that an older module lacks has the value that its
 //! absence means, and one that only a later module has is ignored.
 
+pub mod arguments;
 mod event;
 
 use std::fmt;

@@ -3,38 +3,22 @@
 //! It syncs first, so that it acts on what is still missing, and again afterwards, so that the
 //! marks are cleared. That is what makes it safe to repeat, or to kill.
 
-mod forecast;
-mod history;
-pub mod orders;
+mod plan;
+mod put;
 mod settings;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
+use crate::copy;
 use crate::db::{Access, Database};
-use crate::link::key_beside;
+use crate::intake::{Outcome, Refusal};
 use crate::model::State;
 use crate::sale::Sale;
-use crate::terminal::{count, say, tell};
-use crate::{Verdict, copy};
-pub use forecast::Forecast;
-use orders::{Job, Origin, Outcome};
-pub use settings::LostSettings;
-
-/// How long a half-built sale outlives a restore that was killed.
-const DRAFT_TTL_S: u64 = 600;
-
-struct Plan {
-    settings: LostSettings,
-    jobs: Vec<Job>,
-}
-
-struct Results {
-    outcomes: Vec<Outcome>,
-    /// For each setting, why it did not go back in.
-    refusals: Vec<Option<String>>,
-}
+use crate::terminal::{Verdict, count, say, tell};
+use plan::{Plan, VOIDED};
+use put::Results;
 
 pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
     // A missing module, or a key of another type, is the first thing to put right.
@@ -46,234 +30,116 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
         database.place()?.is_some(),
         "the database has no sale {key:?}. Its table seckill_sales lists those that it has"
     );
-    if dry_run {
-        copy::rehearse(sale, &mut database)?;
+    let place = if dry_run {
+        copy::rehearse(sale, &mut database)?
     } else {
         copy::catch_up(sale, url)?;
         database = open()?;
-        database.snapshot()?;
-    }
-    let mut plan = Plan::read(sale, &mut database)?;
-    database.roll_back()?;
-
-    let mut results = if dry_run {
-        plan.foretell(sale)?
-    } else if sale.try_info()?.is_some() {
-        plan.carry_out(sale, |_| Ok(()))?
-    } else {
-        plan.rebuild(sale)?
+        database.snapshot()?.unwrap_or_default()
     };
-    if !dry_run {
-        copy::catch_up(sale, url)?;
-        let left = left_over(sale, &mut open()?)?;
-        plan.refuse(left, &mut results);
+    let plan = Plan::read(sale, &mut database, place)?;
+    database.roll_back()?;
+    drop(database);
+    if dry_run {
+        return report(&plan, &put::rehearse(sale, &plan)?, HashSet::new(), true);
     }
-    plan.report(&results, dry_run)
-}
 
-/// Ends the overdue holds that did not go back in, and gives the live orders that are still marked.
-fn left_over(sale: &mut Sale, database: &mut Database) -> Result<Vec<Job>> {
-    let (now, mut jobs) = (orders::server_time(sale)?, Vec::new());
+    let results = match sale.try_info()? {
+        Some(_) => put::carry_out(sale, &plan, false)?,
+        None => put::rebuild(sale, &plan)?,
+    };
+    copy::catch_up(sale, url)?;
+    let (mut database, mut lacking) = (open()?, HashSet::new());
     let place = database.lock()?;
-    database.expire_forgotten(now)?;
+    if results.has_carried {
+        database.mark_carried(&plan.carried_rows)?;
+    }
+    database.expire_forgotten(sale.server_time()?)?;
     database.commit(&place)?;
     database.each_order(true, |row| {
-        jobs.extend(row.state.is_live().then(|| Job::of_row(row)));
+        let is_open = row.state.is_live() || row.state == State::Waiting;
+        lacking.extend((is_open && row.redis.seq > 0).then_some(row.row_no));
         Ok(())
     })?;
-    Ok(jobs)
+    report(&plan, &results, lacking, false)
 }
 
-/// An order that comes back only to end must not take the id of a live one, nor follow the unnamed
-/// order that is to be confirmed: only a user's newest can be.
-fn give_way_to_live_orders(jobs: &mut Vec<Job>) {
-    let name = |job: &Job| {
-        (
-            job.id.clone(),
-            job.user.clone().filter(|_| job.id.is_none()),
-        )
-    };
-    let is_in_redis = |job: &Job| {
-        matches!(
-            job.origin,
-            Origin::Database {
-                number: Some(_),
-                ..
-            }
-        )
-    };
-    let claimed: HashSet<_> = jobs
-        .iter()
-        .filter(|job| job.state.is_live() && (job.id.is_some() || is_in_redis(job)))
-        .map(name)
-        .collect();
-    jobs.retain(|job| job.state.is_live() || is_in_redis(job) || !claimed.contains(&name(job)));
-}
-
-impl Plan {
-    fn read(sale: &mut Sale, database: &mut Database) -> Result<Self> {
-        let now = orders::server_time(sale)?;
-        let mut jobs = Vec::new();
-        database.each_order(true, |row| {
-            ensure!(
-                row.state != State::Unknown,
-                "{} is {} in the database; correct that first",
-                row.label(),
-                row.state
-            );
-            jobs.push(Job::of_row(row));
-            Ok(())
-        })?;
-        jobs.iter_mut().for_each(|job| job.age(now));
-        give_way_to_live_orders(&mut jobs);
-        // An id that has an order's row comes back as that order.
-        let named: HashSet<_> = jobs.iter().filter_map(|job| job.id.clone()).collect();
-        let voided = database
-            .voided_ids()?
-            .into_iter()
-            .filter(|row| row.forgotten && !named.contains(&row.id));
-        jobs.extend(voided.map(|row| Job::to_void(row.id)));
-        jobs.sort_by_key(Job::turn);
-        Ok(Self {
-            settings: LostSettings::among(&database.changes()?),
-            jobs,
-        })
+/// Whatever Redis answered, a row that is still `lacking` has not been restored.
+fn report(
+    plan: &Plan,
+    results: &Results,
+    mut lacking: HashSet<i64>,
+    dry_run: bool,
+) -> Result<Verdict> {
+    for note in &plan.lost.notes {
+        tell(&format!("seckill: note: {note}"));
     }
-
-    /// A total that was lowered may fit only once the orders that had ended have done so again.
-    fn before_and_after_settings(&self) -> (&[Job], &[Job]) {
-        let endings = self.jobs.partition_point(|job| job.turn() == 0);
-        self.jobs.split_at(endings)
-    }
-
-    fn foretell(&self, sale: &mut Sale) -> Result<Results> {
-        let items = sale.items()?.into_iter();
-        let available = items.map(|item| (item.item, item.stock.available));
-        let mut forecast = Forecast::new(available.collect());
-        let (endings, others) = self.before_and_after_settings();
-        let mut outcomes = forecast.put(sale, endings)?;
-        let refusals = self.settings.foretell(&mut forecast.available);
-        outcomes.extend(forecast.put(sale, others)?);
-        Ok(Results { outcomes, refusals })
-    }
-
-    fn carry_out(
-        &self,
-        sale: &mut Sale,
-        after_batch: fn(&mut Sale) -> Result<()>,
-    ) -> Result<Results> {
-        let (endings, others) = self.before_and_after_settings();
-        let mut outcomes = orders::put(sale, endings, after_batch)?;
-        let refusals = self.settings.put_back(sale)?;
-        outcomes.extend(orders::put(sale, others, after_batch)?);
-        Ok(Results { outcomes, refusals })
-    }
-
-    /// Builds the sale under another key and renames it, so that buyers never meet its stock
-    /// without its orders.
-    fn rebuild(&self, sale: &mut Sale) -> Result<Results> {
-        let draft = key_beside(&sale.key, &format!("restoring-{:08x}", fastrand::u32(..)));
-        let key = std::mem::replace(&mut sale.key, draft);
-        let built = self.build_draft(sale, &key);
-        if built.is_err() {
-            // If this fails too, the draft expires.
-            let _ = sale.link.query::<()>(&sale.command("UNLINK"));
-        }
-        sale.key = key;
-        built
-    }
-
-    fn build_draft(&self, draft: &mut Sale, key: &str) -> Result<Results> {
-        let keep_alive = |draft: &mut Sale| {
-            draft
-                .link
-                .query::<()>(draft.command("EXPIRE").arg(DRAFT_TTL_S))
-        };
-        draft.link.query::<()>(&draft.command("SECKILL.CREATE"))?;
-        keep_alive(draft)?;
-        let results = self.carry_out(draft, keep_alive)?;
-        let mut publish = redis::cmd("EVAL");
-        publish
-            .arg(include_str!("../lua/publish.lua"))
-            .arg(2)
-            .arg(&draft.key)
-            .arg(key);
-        ensure!(
-            draft.link.query::<bool>(&publish)?,
-            "someone made {key:?} anew during the restore. Run it again"
-        );
-        Ok(results)
-    }
-
-    /// Whatever Redis answered, an order that is still marked has not been restored.
-    fn refuse(&mut self, left: Vec<Job>, results: &mut Results) {
-        let places: HashMap<_, _> = (self.jobs.iter().zip(0..))
-            .filter_map(|(job, at)| Some((job.row_no()?, at)))
-            .collect();
-        for job in left {
-            let refusal = Outcome::Refused("Redis still lacks it. Run this again".into());
-            match job.row_no().and_then(|row_no| places.get(&row_no)) {
-                Some(&at) if matches!(results.outcomes[at], Outcome::Refused(_)) => {}
-                Some(&at) => results.outcomes[at] = refusal,
-                None => {
-                    self.jobs.push(job);
-                    results.outcomes.push(refusal);
-                }
-            }
-        }
-    }
-
-    fn report(&self, results: &Results, dry_run: bool) -> Result<Verdict> {
-        for note in &self.settings.notes {
-            tell(&format!("seckill: note: {note}"));
-        }
-        let (mut orders, mut ids, mut settings, mut refused) = (0, 0, 0, 0);
-        for (subject, refusal) in self.settings.subjects().iter().zip(&results.refusals) {
-            if let Some(reason) = refusal {
-                refused += 1;
-                say!("cannot restore {subject}: {reason}")?;
-            } else {
-                settings += 1;
-                if dry_run {
-                    say!("would restore {subject}")?;
-                }
-            }
-        }
-        for (job, outcome) in self.jobs.iter().zip(&results.outcomes) {
-            match outcome {
-                Outcome::Unchanged => {}
-                Outcome::Changed => {
-                    *(if job.user.is_some() {
-                        &mut orders
-                    } else {
-                        &mut ids
-                    }) += 1;
-                    if dry_run {
-                        say!("would restore {}", job.label())?;
-                    }
-                }
-                Outcome::Refused(reason) => {
-                    refused += 1;
-                    say!("cannot restore {}: {reason}", job.label())?;
-                }
-            }
-        }
-        say!(
-            "{} {}, {} and {} of stock or rules.{}",
-            if dry_run { "Would restore" } else { "Restored" },
-            count(orders, "order"),
-            count(ids, "voided id"),
-            count(settings, "setting"),
-            if refused > 0 {
-                format!(" {refused} cannot be restored.")
-            } else {
-                String::new()
-            },
-        )?;
-        Ok(if refused > 0 {
-            Verdict::NeedsAttention
+    let (mut orders, mut ids, mut settings, mut refused) = (0, 0, 0, 0);
+    let mut list = |done: &mut usize, subject: &str, refusal: Option<&str>| {
+        *(if refusal.is_some() {
+            &mut refused
         } else {
-            Verdict::Good
-        })
+            done
+        }) += 1;
+        match refusal {
+            Some(reason) => say!("cannot restore {subject}: {reason}"),
+            None if dry_run => say!("would restore {subject}"),
+            None => Ok(()),
+        }
+    };
+    if plan.lacks_history {
+        let reason = "they were trimmed before sync had read them, so their stock would be sold again. \
+                      The sale is FROZEN: lower its totals before you lift that";
+        list(&mut orders, "the sale's oldest orders", Some(reason))?;
     }
+    for (setting, refusal) in plan.lost.settings.iter().zip(&results.refusals) {
+        list(&mut settings, &setting.subject(), refusal.as_deref())?;
+    }
+    let voided = |id: &str| format!("the voided id {id:?}");
+    for id in &plan.voided_ids {
+        list(&mut ids, &voided(id), None)?;
+    }
+    plan.intake.each(
+        |_| true,
+        |at, step| {
+            let (order, is_lacking) = (step.brief()?, lacking.remove(&step.row));
+            let refusal = match results.outcomes[at] {
+                // Its id can buy no more, and it owns nothing.
+                Outcome::Refused(Refusal::Taken) if plan.intake.has_ended(at) => return Ok(()),
+                Outcome::Refused(refusal) => Some(refusal.reason(&step)),
+                _ if is_lacking => Some("Redis still lacks it. Run this again"),
+                Outcome::Unchanged => return Ok(()),
+                Outcome::Changed => None,
+            };
+            Ok(match &order.id {
+                Some(id) if step.row == VOIDED => list(&mut ids, &voided(id), refusal),
+                _ => list(&mut orders, &order.label(), refusal),
+            }?)
+        },
+    )?;
+    if !lacking.is_empty() {
+        let subject = count(lacking.len(), "more order");
+        list(
+            &mut orders,
+            &subject,
+            Some("Redis lost them during the restore. Run this again"),
+        )?;
+    }
+    say!(
+        "{} {}, {} and {} of stock or rules.{}",
+        if dry_run { "Would restore" } else { "Restored" },
+        count(orders, "order"),
+        count(ids, "voided id"),
+        count(settings, "setting"),
+        if refused > 0 {
+            format!(" {refused} cannot be restored.")
+        } else {
+            String::new()
+        },
+    )?;
+    Ok(if refused > 0 {
+        Verdict::NeedsAttention
+    } else {
+        Verdict::Good
+    })
 }

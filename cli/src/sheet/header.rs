@@ -1,107 +1,168 @@
-//! Finds the header row, the delimiter, and the columns.
+//! Finds the header row and the delimiter.
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use super::Column;
+use super::columns::{Vocabulary, under};
 use super::records::{DELIMITERS, END_MARK, Record, records};
-use crate::terminal::tell;
+use super::{Column, Source};
 
 const ROWS_ABOVE_HEADER_MAX: usize = 100;
+const HEADINGS_SHOWN_MAX: usize = 100;
 
-pub struct Header<'a> {
-    pub record: Record<'a>,
+pub struct Header {
+    pub record: Record<'static>,
     pub delimiter: char,
-    /// The position of the first of `columns`.
-    pub key: usize,
-    /// The number of cells up to the last heading.
-    pub width: usize,
-    /// How many of `columns` it names.
-    known: usize,
-    columns: &'a [Column],
+    /// The name and position of each column that the file has.
+    pub found: Vec<(&'static str, usize)>,
+    vocabulary: Vocabulary,
 }
 
-impl<'a> Header<'a> {
+impl Header {
     /// Of the rows and delimiters that give the required columns, the one that gives the most others.
-    pub fn find(file: &Path, text: &'a str, columns: &'a [Column]) -> Result<Self> {
-        let with = |delimiter| {
-            let top = records(text, delimiter).take(ROWS_ABOVE_HEADER_MAX);
-            top.filter_map(move |record| Self::of(record, delimiter, columns))
+    pub fn find(source: &Source, text: &str, columns: &'static [Column]) -> Result<Self> {
+        let mut vocabulary = Vocabulary::new(columns, source)?;
+        let mut rows = Self::candidates(text, &vocabulary);
+        if !rows.iter().any(Self::is_whole) {
+            vocabulary.guessing = true;
+            rows = Self::candidates(text, &vocabulary);
+        }
+        let Some(best) = rows.iter().position(Self::is_whole) else {
+            return Err(missing(source, rows.first()));
         };
-        let mut candidates: Vec<_> = DELIMITERS.into_iter().flat_map(with).collect();
-        // Punctuation in a heading is ignored, so ",user_id" also fits as one cell: take the most cells.
-        candidates.sort_by_key(|it| {
-            let (row, cells) = (it.record.number, it.record.cells.len());
-            (it.is_label(), Reverse(it.known), row, Reverse(cells))
-        });
-        let mut candidates = candidates.into_iter();
-        let best = candidates
-            .next()
-            .ok_or_else(|| missing(file, text, columns))?;
+        let best = rows.remove(best);
         // If that is a header too, taking the better one would drop the rows between.
         let row = best.record.number;
-        if let Some(above) = candidates.find(|it| it.record.number < row && !it.is_label()) {
+        let is_rival = |it: &&Self| it.record.number < row && it.is_whole() && !it.is_label();
+        if let Some(above) = rows.iter().find(is_rival) {
             bail!(
-                "rows {} and {row} of {file:?} both look like the header. \
+                "rows {} and {row} of {:?} both look like the header. \
                  Delete the one that is a title, or give each table a file of its own",
-                above.record.number
+                above.record.number,
+                source.file
             );
         }
+        best.check()?;
         Ok(best)
     }
 
-    fn of(record: Record<'a>, delimiter: char, columns: &'a [Column]) -> Option<Self> {
-        let known = known(&record, columns)?;
-        let key = position(&record, &columns[0])?;
-        let width = record.filled().last()?.0 + 1;
-        Some(Self {
-            record,
-            delimiter,
-            key,
-            width,
-            known,
-            columns,
-        })
+    /// The top rows under each delimiter, the likeliest first.
+    fn candidates(text: &str, vocabulary: &Vocabulary) -> Vec<Self> {
+        let with = |delimiter| {
+            let top = records(text, delimiter).take(ROWS_ABOVE_HEADER_MAX);
+            top.map(move |record| Self {
+                found: vocabulary.named_in(&record).collect(),
+                record: Record {
+                    number: record.number,
+                    cells: record.cells,
+                    written: "",
+                },
+                delimiter,
+                vocabulary: vocabulary.clone(),
+            })
+        };
+        let mut rows = Vec::from_iter(DELIMITERS.into_iter().flat_map(with));
+        // Punctuation in a heading is ignored, so ",user_id" also fits as one cell: take the most cells.
+        rows.sort_by_cached_key(|it| {
+            let (row, cells) = (it.record.number, it.record.cells.len());
+            let breadth = if it.is_whole() {
+                0
+            } else {
+                it.record.filled().count()
+            };
+            (
+                it.is_label(),
+                Reverse((known(&it.found), breadth)),
+                row,
+                Reverse(cells),
+            )
+        });
+        rows
+    }
+
+    fn is_whole(&self) -> bool {
+        self.vocabulary.lacking(&self.found).next().is_none()
     }
 
     /// As in a report's `User:,admin`.
     fn is_label(&self) -> bool {
         let has_colon = |cell: &str| cell.ends_with([':', '：']);
-        let [key, next] = [self.key, self.key + 1].map(|at| self.record.cell(at));
-        has_colon(key) && !next.is_empty() && !has_colon(next) && self.column_named(next).is_none()
+        let [key, next] = [self.key(), self.key() + 1].map(|at| self.record.cell(at));
+        let is_column = self.found.iter().any(|(_, at)| *at == self.key() + 1);
+        has_colon(key) && !next.is_empty() && !has_colon(next) && !is_column
+    }
+
+    /// Refuses a header that could be read in two ways.
+    fn check(&self) -> Result<()> {
+        for ignored in &self.vocabulary.ignored {
+            ensure!(
+                !under(ignored, &self.record).is_empty(),
+                "--ignore names {ignored:?}, but the headings are {}",
+                self.shown()
+            );
+        }
+        let (row, mut doubts) = (self.record.number, String::new());
+        for pair in self.found.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+            let (name, at) = pair[1];
+            let [first, second] = [pair[0].1, at].map(|at| self.record.cell(at));
+            doubts += &format!(
+                "\n  row {row}, column {}: the header has a second {name} column, {second:?}, after {first:?}. ",
+                at + 1
+            );
+            doubts += &match first == second {
+                true => "Give one another heading".into(),
+                false => format!(
+                    "Choose, as in --column {}",
+                    quoted(&format!("{name}={first}"))
+                ),
+            };
+        }
+        for (column, _) in &self.vocabulary.columns {
+            let name = column.name();
+            let is_meant = |it: &&str| self.position(name).is_none() && column.may_be_meant_by(it);
+            for heading in self.unread().filter(is_meant) {
+                doubts += &format!(
+                    "\n  row {row}: there is no {name} column, but there is {heading:?}. \
+                     Read it with --column {}, or leave it out with --ignore {}",
+                    quoted(&format!("{name}={heading}")),
+                    quoted(heading)
+                );
+            }
+        }
+        ensure!(
+            doubts.is_empty(),
+            "the header is not clear, so nothing was changed:{doubts}"
+        );
+        Ok(())
     }
 
     /// Whether a row further down is the header of another table.
     pub fn is_rivalled_by(&self, row: &Record) -> bool {
-        let key = row.cell(self.key);
-        let is_heading =
-            || self.column_named(key).is_some() || self.record.filled().any(|(_, it)| it == key);
-        known(row, self.columns)
-            .is_some_and(|known| known > self.known || known == self.known && is_heading())
-    }
-
-    fn column_named(&self, heading: &str) -> Option<&'static str> {
-        let column = self.columns.iter().find(|it| is_named(heading, it))?;
-        Some(column.names[0])
-    }
-
-    /// For each column found: its first name, its heading in the file, and its position.
-    pub fn locate(&self) -> Result<Vec<(&'static str, String, usize)>> {
-        let mut found = Vec::<(_, String, _)>::new();
-        for (at, heading) in self.record.filled() {
-            match self.column_named(heading) {
-                Some(name) if found.iter().any(|found| found.0 == name) => bail!(
-                    "row {}, column {}: the header has a second {name} column, {heading:?}",
-                    self.record.number,
-                    at + 1
-                ),
-                Some(name) => found.push((name, heading.to_owned(), at)),
-                None => {}
-            }
+        if !self.vocabulary.has_key(row) {
+            return false;
         }
-        Ok(found)
+        let (found, key) = (
+            Vec::from_iter(self.vocabulary.named_in(row)),
+            row.cell(self.key()),
+        );
+        let is_heading = || {
+            found.iter().any(|(_, at)| *at == self.key())
+                || self.record.filled().any(|(_, it)| it == key)
+        };
+        let [ours, theirs] = [&self.found, &found].map(|found| known(found));
+        self.vocabulary.lacking(&found).next().is_none()
+            && (theirs > ours || theirs == ours && is_heading())
+    }
+
+    pub fn position(&self, column: &str) -> Option<usize> {
+        Some(self.found.iter().find(|(name, _)| *name == column)?.1)
+    }
+
+    /// The position of the column that says what a row is about.
+    pub fn key(&self) -> usize {
+        self.found.first().map_or(0, |(_, at)| *at)
     }
 
     /// The number of cells before the first heading, where pandas and R put row numbers.
@@ -109,60 +170,72 @@ impl<'a> Header<'a> {
         self.record.filled().next().map_or(0, |(at, _)| at)
     }
 
-    /// A misspelled "limit" must not vanish without a word.
-    pub fn note_unread(&self, rows: &[Record]) {
-        let unheaded = (0..self.margin())
-            .filter(|at| rows.iter().any(|row| !row.cell(*at).is_empty()))
-            .map(|at| format!("{} (no heading)", at + 1));
-        let unknown = self
+    /// The number of cells up to the last heading.
+    pub fn width(&self) -> usize {
+        self.record.filled().last().map_or(0, |(at, _)| at + 1)
+    }
+
+    pub fn headings(&self) -> HashMap<&'static str, String> {
+        let heading = |&(name, at): &(_, usize)| (name, self.record.cell(at).into());
+        self.found.iter().map(heading).collect()
+    }
+
+    /// The headings that are neither read nor ignored by name.
+    pub fn unread(&self) -> impl Iterator<Item = &str> {
+        let ignored = self
+            .vocabulary
+            .ignored
+            .iter()
+            .flat_map(|it| under(it, &self.record));
+        let used = Vec::from_iter(ignored.chain(self.found.iter().map(|(_, at)| *at)));
+        let unread = self
             .record
             .filled()
-            .filter(|(_, heading)| self.column_named(heading).is_none())
-            .map(|(_, heading)| format!("{heading:?}"));
-        let unread: Vec<_> = unheaded.chain(unknown).collect();
-        if !unread.is_empty() {
-            tell(&format!(
-                "seckill: note: not reading the columns {}",
-                unread.join(", ")
-            ));
-        }
+            .filter(move |(at, _)| !used.contains(at));
+        unread.map(|(_, heading)| heading)
+    }
+
+    fn shown(&self) -> String {
+        let headings = self.record.filled().take(HEADINGS_SHOWN_MAX);
+        let short = |(_, it): (_, &str)| {
+            format!(
+                "{:?}",
+                String::from_iter(it.trim_end_matches(END_MARK).chars().take(60))
+            )
+        };
+        Vec::from_iter(headings.map(short)).join(", ")
     }
 }
 
-fn is_named(cell: &str, column: &Column) -> bool {
-    fn plain(text: &str) -> impl Iterator<Item = char> {
-        let letters = text.chars().filter(|c| c.is_alphanumeric());
-        letters.map(|c| c.to_ascii_lowercase())
+/// How many different columns.
+fn known(found: &[(&str, usize)]) -> usize {
+    found.chunk_by(|one, next| one.0 == next.0).count()
+}
+
+/// As one word for a shell.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn missing(source: &Source, likeliest: Option<&Header>) -> anyhow::Error {
+    let Some(header) = likeliest else {
+        return anyhow!("{:?} is empty", source.file);
+    };
+    let (mut names, mut flags) = (Vec::new(), Vec::new());
+    for (column, given) in header.vocabulary.lacking(&header.found) {
+        names.push(
+            given
+                .as_ref()
+                .map_or(column.name().into(), |it| format!("{it:?}")),
+        );
+        flags.push(format!("--column '{}=HEADING'", column.name()));
     }
-    column.names.iter().any(|name| plain(name).eq(plain(cell)))
-}
-
-fn position(record: &Record, column: &Column) -> Option<usize> {
-    record.cells.iter().position(|cell| is_named(cell, column))
-}
-
-/// How many of `columns` a row names, if it names the required ones.
-fn known(record: &Record, columns: &[Column]) -> Option<usize> {
-    let has = |column: &&Column| position(record, column).is_some();
-    let mut required = columns.iter().filter(|column| column.required);
-    required
-        .all(|column| has(&column))
-        .then(|| columns.iter().filter(has).count())
-}
-
-fn missing(file: &Path, text: &str, columns: &[Column]) -> anyhow::Error {
-    let required: Vec<_> = columns
-        .iter()
-        .filter(|column| column.required)
-        .map(|column| column.names[0])
-        .collect();
-    let first = text
-        .lines()
-        .find(|line| !line.trim().is_empty() && *line != END_MARK)
-        .unwrap_or_default();
-    let first: String = first.chars().take(80).collect();
     anyhow!(
-        "{file:?} has no header row that names {}. Its first row is {first:?}",
-        required.join(" and ")
+        "{:?} has no header row that names {}. Row {} has the headings {}. Say which to read with {}",
+        source.file,
+        names.join(" and "),
+        header.record.number,
+        header.shown(),
+        flags.join(" ")
     )
 }

@@ -1,186 +1,210 @@
-//! Reads a table as people save it from a spreadsheet, for `load` and `import`.
+//! Reads a table as people save it from a spreadsheet, for `load`, `import` and `access`.
 
+mod columns;
+mod faults;
 mod header;
 mod records;
 mod shape;
 mod strays;
 mod values;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
-use csv::StringRecord;
+use anyhow::{Context, Result, ensure};
 
-use crate::terminal::{count, printable, tell};
+pub use columns::Column;
+pub use faults::{Fault, Faults};
 use header::Header;
-use records::{decode, records};
-pub use values::{guard_formula, id, text, time, whole};
+use records::{END_MARK, Record, decode, records};
+use strays::Strays;
+pub use values::{Known, guard_id, guard_text, id, text, time, whole};
 
-const FAULTS_SHOWN_MAX: usize = 20;
-
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Source {
     /// The file, or - for standard input
-    file: PathBuf,
-    /// The file's encoding, such as gbk, unless it starts with a byte order mark
-    #[arg(long, default_value = "utf-8")]
-    encoding: String,
+    pub file: PathBuf,
+    /// The file's encoding, such as gbk, unless it starts with a byte order mark [default: utf-8]
+    #[arg(long)]
+    pub encoding: Option<String>,
+    /// Read the column NAME from under this heading
+    #[arg(long = "column", value_name = "NAME=HEADING")]
+    pub columns: Vec<String>,
+    /// Leave out the column under this heading
+    #[arg(long = "ignore", value_name = "HEADING")]
+    pub ignored: Vec<String>,
     /// Take a row as it is, even if it looks like sums, a footer or rows run together
     #[arg(long)]
-    as_written: bool,
+    pub as_written: bool,
 }
 
-pub struct Column {
-    /// The first is the one in the manual. A heading may differ in case, spaces and punctuation.
-    names: &'static [&'static str],
-    required: bool,
+impl Source {
+    pub fn open(&self) -> Result<Box<dyn Read>> {
+        Ok(match self.file.to_str() {
+            Some("-") => Box::new(std::io::stdin()),
+            _ => Box::new(File::open(&self.file).with_context(|| self.unreadable())?),
+        })
+    }
+
+    fn unreadable(&self) -> String {
+        format!("cannot read {:?}", self.file)
+    }
 }
 
-impl Column {
-    pub const fn required(names: &'static [&'static str]) -> Self {
-        Self {
-            names,
-            required: true,
-        }
-    }
-
-    pub const fn optional(names: &'static [&'static str]) -> Self {
-        Self {
-            names,
-            required: false,
-        }
-    }
+/// How a file holds orders.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// A row for each item of each order
+    Csv,
+    /// JSON Lines: an object for each order
+    Jsonl,
 }
 
 pub struct Sheet {
     file: PathBuf,
-    /// For each column found: its first name, its heading in the file, and its position.
-    found: Vec<(&'static str, String, usize)>,
-    /// The rows that are not empty, each with the number that a spreadsheet shows for it.
-    rows: Vec<(usize, StringRecord)>,
-    faults: Vec<(usize, String)>,
+    text: String,
+    header: Header,
+    pub as_written: bool,
 }
 
 pub struct Row<'a> {
-    pub number: usize,
-    sheet: &'a Sheet,
-    record: &'a StringRecord,
+    header: &'a Header,
+    record: Record<'a>,
 }
 
-/// What is wrong with a cell, after its column's name.
-pub struct Fault(pub &'static str, pub String);
-
 impl Sheet {
+    pub fn read(source: &Source, columns: &'static [Column]) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = source.open()?.read_to_end(&mut bytes);
+        read.with_context(|| source.unreadable())?;
+        Self::of(bytes, source, columns)
+    }
+
     /// The first of `columns` is the one that says what a row is about.
-    pub fn read(source: &Source, columns: &[Column]) -> Result<Self> {
-        let file = &source.file;
-        let text = decode(file, &source.encoding)?;
-        let header = Header::find(file, &text, columns)?;
-        let rows: Vec<_> = records(&text, header.delimiter)
-            .filter(|row| row.number > header.record.number)
-            // The same header again is where two files were joined.
-            .filter(|row| row.cells != header.record.cells)
-            .collect();
-        let mut sheet = Self {
-            file: file.clone(),
-            found: header.locate()?,
-            rows: Vec::new(),
-            faults: Vec::new(),
+    pub fn of(bytes: Vec<u8>, source: &Source, columns: &'static [Column]) -> Result<Self> {
+        let mut text = decode(bytes, source)?;
+        text.reserve_exact(1 + END_MARK.len());
+        text.extend(["\n", END_MARK]);
+        let sheet = Self {
+            file: source.file.clone(),
+            header: Header::find(source, &text, columns)?,
+            as_written: source.as_written,
+            text,
         };
-        header.note_unread(&rows);
-        let doubt = |doubt: Option<String>| {
-            let doubt = doubt.filter(|_| !source.as_written)?;
-            Some(format!(
-                "{doubt}. If it is right as it is, add --as-written"
-            ))
-        };
-        let top = &header.record;
-        let top_fault = shape::open_quote(top).or_else(|| doubt(shape::swallowed(&header, top)));
-        sheet.faults.extend(top_fault.map(|it| (top.number, it)));
-        let strays = strays::find(&header, &rows);
-        for (row, stray) in rows.into_iter().zip(strays) {
-            let fault = shape::open_quote(&row)
-                .or_else(|| doubt(stray))
-                .or_else(|| shape::overflow(&header, &row))
-                .or_else(|| doubt(shape::swallowed(&header, &row)))
-                .or_else(|| doubt(shape::unsplit(&header, &row)));
-            match fault {
-                Some(fault) => sheet.faults.push((row.number, fault)),
-                None => sheet.rows.push((row.number, row.cells)),
-            }
-        }
-        sheet.note_spaces();
         ensure!(
-            sheet.rows.len() + sheet.faults.len() > 0,
-            "{file:?} has a header but no rows"
+            sheet.rows().next().is_some() || sheet.top_fault().is_some(),
+            "{:?} has a header but no rows",
+            sheet.file
         );
         Ok(sheet)
     }
 
-    /// To the module, "bob " and "bob" are two users.
-    fn note_spaces(&self) {
-        let is_padded = |cell: &str| !["", cell].contains(&cell.trim());
-        let padded = self.rows.iter().find(|(_, record)| {
-            let mut cells = self.found.iter().filter_map(|found| record.get(found.2));
-            cells.any(is_padded)
-        });
-        if let Some((row, _)) = padded {
-            tell(&format!(
-                "seckill: note: dropping the spaces around cells, first in row {row}"
-            ));
-        }
+    /// Reads these further columns, if the file has them all under exactly these headings.
+    pub fn also(&mut self, columns: &[&'static str]) -> bool {
+        let place = |&name: &&'static str| {
+            self.header.unread().find(|heading| *heading == name)?;
+            let mut headings = self.header.record.filled();
+            headings.find_map(|(at, heading)| (heading == name).then_some((name, at)))
+        };
+        let places: Option<Vec<_>> = columns.iter().map(place).collect();
+        places
+            .map(|places| self.header.found.extend(places))
+            .is_some()
     }
 
-    /// Notes the fault of each row that `read` refuses.
-    pub fn each_row(&mut self, mut read: impl FnMut(&Row) -> Result<(), Fault>) {
-        let rows = self.rows.iter().map(|(number, record)| Row {
-            number: *number,
-            sheet: self,
-            record,
-        });
-        let faults: Vec<_> = rows
-            .filter_map(|row| Some((row.number, read(&row).err()?)))
-            .collect();
+    /// The rows that are not empty, with no look at their shape.
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let header = &self.header;
+        records(&self.text, header.delimiter)
+            .filter(|row| row.number > header.record.number)
+            // The same header again is where two files were joined.
+            .filter(|row| row.cells != header.record.cells)
+            .map(move |record| Row { header, record })
+    }
+
+    /// Gives `read` each row of a sound shape, and collects what is wrong with any.
+    pub fn each_row(&self, mut read: impl FnMut(&Row) -> Result<(), Fault>) -> Faults {
+        let header = &self.header;
+        let (mut faults, mut strays) = (Faults::of(&self.file), Strays::default());
+        faults.headings = header.headings();
+        if let Some(fault) = self.top_fault() {
+            faults.add(header.record.number, fault);
+        }
+        let (mut unheaded, mut padded) = (None, None);
+        for row in self.rows() {
+            let record = &row.record;
+            let first = record.filled().next().map(|(at, _)| at);
+            unheaded = unheaded.or(first.filter(|at| *at < header.margin()));
+            padded = padded.or(row.is_padded().then_some(record.number));
+            let fault = shape::open_quote(record)
+                .or_else(|| self.doubt(|| strays.judge(header, record)))
+                .or_else(|| shape::overflow(header, record))
+                .or_else(|| self.doubt(|| shape::swallowed(header, record)))
+                .or_else(|| self.doubt(|| shape::unsplit(header, record)));
+            if let Some(fault) = fault {
+                faults.add(record.number, fault);
+            } else if let Err(fault) = read(&row) {
+                faults.blame(record.number, fault);
+            }
+        }
+        for (number, fault) in strays.footer {
+            faults.add(number, fault + AS_WRITTEN);
+        }
+        // A misspelled "limit" must not vanish without a word.
+        let unheaded = unheaded.map(|at| format!("{} (no heading)", at + 1));
+        let unread = header.unread().map(|heading| format!("{heading:?}"));
+        let unread = Vec::from_iter(unheaded.into_iter().chain(unread)).join(", ");
+        if !unread.is_empty() {
+            faults
+                .notes
+                .push(format!("not reading the columns {unread}"));
+        }
+        // To the module, "bob " and "bob" are two users.
+        let padded =
+            padded.map(|row| format!("dropping the spaces around cells, first in row {row}"));
+        faults.notes.extend(padded);
         faults
-            .into_iter()
-            .for_each(|(number, fault)| self.blame(number, fault));
     }
 
-    pub fn blame(&mut self, row: usize, Fault(column, problem): Fault) {
-        let heading = self.column(column).map_or(column, |(heading, _)| heading);
-        self.faults
-            .push((row, format!("column {}: {problem}", printable(heading))));
+    fn top_fault(&self) -> Option<String> {
+        let header = &self.header;
+        let top =
+            records(&self.text, header.delimiter).find(|row| row.number == header.record.number)?;
+        shape::open_quote(&top).or_else(|| self.doubt(|| shape::swallowed(header, &top)))
     }
 
-    /// Fails with the faults noted so far.
-    pub fn check(&mut self) -> Result<()> {
-        if self.faults.is_empty() {
-            return Ok(());
-        }
-        self.faults.sort();
-        let mut message = format!(
-            "{:?} has {}, so nothing was changed:",
-            self.file,
-            count(self.faults.len(), "fault")
-        );
-        for (row, fault) in self.faults.iter().take(FAULTS_SHOWN_MAX) {
-            message += &format!("\n  row {row}, {fault}");
-        }
-        if self.faults.len() > FAULTS_SHOWN_MAX {
-            message += &format!("\n  and {} more", self.faults.len() - FAULTS_SHOWN_MAX);
-        }
-        Err(anyhow!(message))
-    }
-
-    fn column(&self, name: &str) -> Option<(&str, usize)> {
-        let (_, heading, at) = self.found.iter().find(|found| found.0 == name)?;
-        Some((heading, *at))
+    fn doubt(&self, find: impl FnOnce() -> Option<String>) -> Option<String> {
+        Some((!self.as_written).then(find)?? + AS_WRITTEN)
     }
 }
 
+const AS_WRITTEN: &str = ". If it is right as it is, add --as-written";
+
 impl Row<'_> {
+    /// The number that a spreadsheet shows for the row.
+    pub fn number(&self) -> usize {
+        self.record.number
+    }
+
     pub fn has(&self, column: &str) -> bool {
-        self.sheet.column(column).is_some()
+        self.header.position(column).is_some()
+    }
+
+    /// The cell with the spaces around it. Empty if the file lacks the column.
+    pub fn written(&self, column: &str) -> &str {
+        let at = self.header.position(column);
+        at.and_then(|at| self.record.cells.get(at))
+            .unwrap_or_default()
+    }
+
+    fn is_padded(&self) -> bool {
+        let mut cells = self
+            .header
+            .found
+            .iter()
+            .filter_map(|(_, at)| self.record.cells.get(*at));
+        cells.any(|cell| !["", cell].contains(&cell.trim()))
     }
 
     /// `None` for an empty cell, or a column that the file lacks.
@@ -189,21 +213,16 @@ impl Row<'_> {
         column: &'static str,
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Option<T>, Fault> {
-        let cell = self
-            .sheet
-            .column(column)
-            .and_then(|(_, at)| self.record.get(at));
-        let read = |cell: &str| match cell.trim() {
+        let cell = self.written(column);
+        match cell.trim() {
+            "" => Ok(None),
             // The reader takes such quotes for part of the value.
             bare if cell.starts_with(' ') && bare.starts_with('"') => {
                 Err("there is a space before its opening quote. Take the space out".into())
             }
-            bare => parse(bare),
-        };
-        let cell = cell.filter(|cell| !cell.trim().is_empty());
-        cell.map(read)
-            .transpose()
-            .map_err(|problem| Fault(column, problem))
+            bare => parse(bare).map(Some),
+        }
+        .map_err(|problem| Fault(column, problem))
     }
 
     pub fn need<T>(
@@ -213,5 +232,19 @@ impl Row<'_> {
     ) -> Result<T, Fault> {
         self.get(column, parse)?
             .ok_or_else(|| Fault(column, "it is empty".into()))
+    }
+
+    /// Where the file has the column, an empty cell is more likely a slip than a wish for the default.
+    pub fn or<T>(
+        &self,
+        default: T,
+        column: &'static str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<T, Fault> {
+        if self.has(column) {
+            self.need(column, parse)
+        } else {
+            Ok(default)
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! From a file to its rows of cells.
 
-use std::io::Read;
-use std::path::Path;
+use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 use encoding_rs::Encoding;
+
+use super::Source;
 
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 /// A row added after the last. A quote that is never closed swallows it with all the others.
@@ -31,36 +32,33 @@ impl Record<'_> {
     }
 }
 
-/// The file's text, and `END_MARK`. `-` is standard input.
-pub fn decode(path: &Path, label: &str) -> Result<String> {
+pub fn decode(bytes: Vec<u8>, source: &Source) -> Result<String> {
+    let (path, label) = (&source.file, source.encoding.as_deref().unwrap_or("utf-8"));
     let encoding = Encoding::for_label(label.as_bytes()).with_context(|| {
         format!("--encoding takes a name such as utf-8, gbk, big5 or windows-1252, got {label:?}")
     })?;
-    let mut bytes = Vec::new();
-    match path.to_str() {
-        Some("-") => std::io::stdin().read_to_end(&mut bytes),
-        _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-    }
-    .with_context(|| format!("cannot read {path:?}"))?;
     ensure!(
         !bytes.starts_with(b"PK\x03\x04") && !bytes.starts_with(b"\xD0\xCF\x11\xE0"),
         "{path:?} is a workbook or an archive. Save the sheet as CSV"
     );
-    let (text, used, is_malformed) = encoding.decode(&bytes);
-    if is_malformed {
-        let line = text
-            .split('\u{FFFD}')
-            .next()
-            .unwrap_or_default()
-            .matches('\n')
-            .count()
-            + 1;
-        bail!(
-            "line {line} of {path:?} is not {} text. Name its encoding, as in --encoding gbk",
-            used.name()
-        );
+    match encoding.decode(&bytes) {
+        (text, used, true) => {
+            let sound = text.split('\u{FFFD}').next().unwrap_or_default();
+            bail!(
+                "line {} of {path:?} is not {} text. Name its encoding, as in --encoding gbk",
+                sound.matches('\n').count() + 1,
+                used.name()
+            )
+        }
+        (Cow::Owned(text), ..) => Ok(text),
+        // In place, so that a large file is in memory once.
+        (Cow::Borrowed(text), ..) => {
+            let mark = bytes.len() - text.len();
+            let mut text = String::from_utf8(bytes)?;
+            text.drain(..mark);
+            Ok(text)
+        }
     }
-    Ok(text.into_owned() + "\n" + END_MARK)
 }
 
 /// The rows that have something in them.
@@ -72,7 +70,10 @@ pub fn records(text: &str, delimiter: char) -> impl Iterator<Item = Record<'_>> 
         .from_reader(text.as_bytes());
     let mut number = 0;
     let all = std::iter::from_fn(move || {
-        let (start, mut cells) = (reader.position().byte() as usize, StringRecord::new());
+        let (start, mut cells) = (
+            reader.position().byte() as usize,
+            StringRecord::with_capacity(256, 16),
+        );
         let is_read = reader
             .read_record(&mut cells)
             .expect("text in memory, in rows of any length, always reads");

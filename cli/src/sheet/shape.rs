@@ -28,7 +28,7 @@ pub fn swallowed(header: &Header, row: &Record) -> Option<String> {
         let cells = |line: &str| line.split(header.delimiter).count();
         cell.split_once(LINE_ENDS)
             .is_some_and(|(first, later)| match at {
-                0 => header.width > 1 && cells(first) >= header.width,
+                0 => header.width() > 1 && cells(first) >= header.width(),
                 _ => later.split(LINE_ENDS).any(|line| cells(line) > *at),
             })
     };
@@ -54,12 +54,13 @@ pub fn overflow(header: &Header, row: &Record) -> Option<String> {
 /// A whole line in one cell, which would pass for an id.
 pub fn unsplit(header: &Header, row: &Record) -> Option<String> {
     let cell = row.cell(0);
-    if header.width > 1 {
+    if header.width() > 1 {
         return (row.cells.len() == 1).then(|| {
             format!(
                 "column 2: the row has one cell, and the header {}. \
                  Delete the row if it is a note, or separate its cells with {:?}",
-                header.width, header.delimiter
+                header.width(),
+                header.delimiter
             )
         });
     }

@@ -8,30 +8,78 @@ const SUM_LABELS: &str = "total totals subtotal grandtotal sum summe gesamt tota
     合计 合計 总计 總計 総計 小计 小計 共计 共計 汇总 匯總 总和 總和 总数 總數 합계";
 /// What a SQL client or a report counts in its last line.
 const COUNTED: [&str; 5] = ["row", "record", "行", "条", "筆"];
+const FOOTER: &str = "a footer. Delete the row";
 
-/// For each row, why it looks like something else, after the column's number.
-pub fn find(header: &Header, rows: &[Record]) -> Vec<Option<String>> {
-    let footer = footer_start(header, rows);
-    let judge = |(index, row): (usize, &Record)| {
-        let (first, key) = (row.filled().next()?, (header.key, row.cell(header.key)));
+/// What the rows so far say about the next.
+#[derive(Default)]
+pub struct Strays {
+    /// For each column, the numbers that stand directly above.
+    numbers: Vec<Vec<u64>>,
+    has_ids: bool,
+    has_prose_ids: bool,
+    /// The rows that are a footer if no other follows: lone cells of prose, under ids that have no spaces.
+    pub footer: Vec<(usize, String)>,
+}
+
+impl Strays {
+    /// Why the row looks like something else, after the column's number.
+    pub fn judge(&mut self, header: &Header, row: &Record) -> Option<String> {
+        let (first, key) = (row.filled().next()?, (header.key(), row.cell(header.key())));
+        let looks = |(at, cell): (usize, &str), what: &str| {
+            let shown: String = cell.chars().take(60).collect();
+            format!("column {}: {shown:?} looks like {what}", at + 1)
+        };
         let is_sums = |(_, cell): &(usize, &str)| {
-            is_sum_label(cell) || has_sum_word(cell) && adds_up(row, &rows[..index])
+            is_sum_label(cell) || has_sum_word(cell) && self.add_up_to(row)
         };
-        let ((at, cell), what) = if let Some(label) = [first, key].into_iter().find(is_sums) {
-            (label, "a row of sums. Delete the row")
+        let is_lone = row.filled().count() == 1;
+        let fault = if let Some(label) = [first, key].into_iter().find(is_sums) {
+            Some(looks(label, "a row of sums. Delete the row"))
         } else if header.is_rivalled_by(row) {
-            (first, "a second header. Keep one header and one table")
+            Some(looks(
+                first,
+                "a second header. Keep one header and one table",
+            ))
         } else if row.filled().all(|(_, cell)| is_ruling(cell)) {
-            (first, "a ruled line or a code fence. Delete the row")
-        } else if index >= footer || is_lone(row) && is_row_count(first.1) {
-            (first, "a footer. Delete the row")
+            Some(looks(first, "a ruled line or a code fence. Delete the row"))
         } else {
-            return None;
+            (is_lone && is_row_count(first.1)).then(|| looks(first, FOOTER))
         };
-        let shown: String = cell.chars().take(60).collect();
-        Some(format!("column {}: {shown:?} looks like {what}", at + 1))
-    };
-    rows.iter().enumerate().map(judge).collect()
+
+        let is_prose = |cell: &str| cell.contains([' ', '：']);
+        if !is_lone || !is_prose(first.1) {
+            self.has_prose_ids |= is_prose(key.1) || !self.footer.is_empty();
+            self.has_ids = true;
+            self.footer.clear();
+        } else if !self.has_ids || self.has_prose_ids {
+            self.has_prose_ids |= is_prose(key.1);
+        } else if fault.is_none() {
+            self.footer.push((row.number, looks(first, FOOTER)));
+        }
+        self.numbers.resize(row.cells.len(), Vec::new());
+        for (at, numbers) in self.numbers.iter_mut().enumerate() {
+            match row.cell(at).parse() {
+                Ok(number) => numbers.push(number),
+                Err(_) => numbers.clear(),
+            }
+        }
+        fault
+    }
+
+    /// Whether a number in the row is the sum of two or more just above it.
+    fn add_up_to(&self, row: &Record) -> bool {
+        self.numbers.iter().enumerate().any(|(at, above)| {
+            let rests =
+                above
+                    .iter()
+                    .rev()
+                    .scan(row.cell(at).parse::<u64>().ok(), |rest, number| {
+                        *rest = (*rest)?.checked_sub(*number);
+                        *rest
+                    });
+            rests.skip(1).any(|rest| rest == 0)
+        })
+    }
 }
 
 /// "Total", "合 计：", "**Sum**", "Total (3 items)".
@@ -40,25 +88,12 @@ fn is_sum_label(cell: &str) -> bool {
     let label = label
         .replace([' ', '\u{3000}', '*', '-'], "")
         .to_lowercase();
-    SUM_LABELS.split(' ').any(|known| known == label)
+    SUM_LABELS.contains(&label) && SUM_LABELS.split(' ').any(|known| known == label)
 }
 
 /// "Total stock" or "Phones Total", but also "Colgate Total".
 fn has_sum_word(cell: &str) -> bool {
     cell.contains(' ') && cell.split(' ').any(is_sum_label)
-}
-
-/// Whether a number in the row is the sum of two or more just above it.
-fn adds_up(row: &Record, above: &[Record]) -> bool {
-    row.filled().any(|(at, cell)| {
-        let number = |cell: &str| cell.parse::<u64>().ok();
-        let numbers = above.iter().rev().map_while(|row| number(row.cell(at)));
-        let rests = numbers.scan(number(cell), |rest, number| {
-            *rest = (*rest)?.checked_sub(number);
-            *rest
-        });
-        rests.skip(1).any(|rest| rest == 0)
-    })
 }
 
 fn is_ruling(cell: &str) -> bool {
@@ -74,23 +109,4 @@ fn is_row_count(cell: &str) -> bool {
         None => !known.is_ascii() && noun.starts_with(known),
     };
     noun.len() < counted.len() && COUNTED.iter().any(is_noun)
-}
-
-fn is_lone(row: &Record) -> bool {
-    row.filled().count() == 1
-}
-
-/// A footer is lone cells of prose at the end, under ids that have no spaces.
-fn footer_start(header: &Header, rows: &[Record]) -> usize {
-    let is_prose = |cell: &str| cell.contains([' ', '：']);
-    let is_note = |row: &Record| is_lone(row) && row.filled().all(|(_, cell)| is_prose(cell));
-    let Some(last) = rows.iter().rposition(|row| !is_note(row)) else {
-        return rows.len();
-    };
-    let mut above = rows[..=last].iter();
-    if above.any(|row| is_prose(row.cell(header.key))) {
-        rows.len()
-    } else {
-        last + 1
-    }
 }

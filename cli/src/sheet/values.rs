@@ -1,14 +1,15 @@
 //! What a cell may hold. An error says what is wrong and how to write it.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use chrono::DateTime;
 
+use super::records::END_MARK;
+
 const ID_BYTES_MAX: usize = 256;
 const TEXT_BYTES_MAX: usize = 1024;
 const UNIX_MS: RangeInclusive<i64> = 100_000_000_000..=253_402_300_799_999;
-/// 12.0 and 12,00 can only be twelve, but 12.000 is twelve thousand in half of the world.
-const ZERO_FRACTIONS: [&str; 4] = [".0", ".00", ",0", ",00"];
 /// What spreadsheets and SQL clients write where they have no value.
 const NO_VALUES: &str = r"#N/A #REF! #VALUE! #NAME? #DIV/0! #NUM! #NULL! NULL \N";
 
@@ -21,12 +22,23 @@ fn is_formula(text: &str) -> bool {
             .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
-/// An apostrophe in front keeps it text. Reading a cell takes the apostrophe off again.
-pub fn guard_formula(text: &str) -> String {
-    if is_formula(text) {
-        format!("'{text}")
+/// The cell that a spreadsheet does not compute and that [`id`] reads as this id.
+pub fn guard_id(id: &str) -> String {
+    guard(id, self::id)
+}
+
+/// The same for [`text`].
+pub fn guard_text(text: &str) -> String {
+    guard(text, self::text)
+}
+
+fn guard(value: &str, read: fn(&str) -> Result<String, String>) -> String {
+    let cell = format!("{}{value}", if is_formula(value) { "'" } else { "" });
+    let is_plain = !cell.is_empty() && !cell.ends_with(END_MARK);
+    if is_plain && read(cell.trim()).is_ok_and(|read| read == value) {
+        cell
     } else {
-        text.to_owned()
+        wrapped(value)
     }
 }
 
@@ -37,9 +49,27 @@ fn unguarded(cell: &str) -> &str {
 }
 
 /// `="007"` is how a file makes a spreadsheet keep text as it is.
-fn unwrapped(cell: &str) -> Option<&str> {
-    let text = cell.strip_prefix("=\"")?.strip_suffix('"')?;
-    (!text.contains('"')).then_some(text)
+fn wrapped(text: &str) -> String {
+    format!("=\"{}\"", text.replace('"', "\"\""))
+}
+
+fn unwrapped(cell: &str) -> Option<String> {
+    let text = cell
+        .strip_prefix("=\"")?
+        .strip_suffix('"')?
+        .replace("\"\"", "\"");
+    (wrapped(&text) == cell).then_some(text)
+}
+
+/// 12.0, 12,00 and 12.0000 can only be twelve. But 12.000 is twelve thousand in half of the world,
+/// and in China 12,0000 is ten times that.
+fn without_zero_fraction(number: &str) -> Option<&str> {
+    let whole = number.trim_end_matches('0');
+    match number.len() - whole.len() {
+        0 | 3 => None,
+        1 | 2 => whole.strip_suffix(['.', ',']),
+        _ => whole.strip_suffix('.'),
+    }
 }
 
 fn is_digits(text: &str) -> bool {
@@ -67,16 +97,16 @@ fn damage(id: &str) -> Option<&'static str> {
         head.len() <= 3 && is_digits(head) && groups.split(',').all(is_group)
     });
     // A short one, such as 8.0, may be a size or a version.
-    let is_decimal = ZERO_FRACTIONS
-        .iter()
-        .filter_map(|zeros| id.strip_suffix(zeros))
-        .any(|whole| whole.len() >= 3 && is_digits(whole));
+    let is_decimal = without_zero_fraction(id)
+        .is_some_and(|whole| whole.len() >= 3 && id.len() <= whole.len() + 3 && is_digits(whole));
     if is_scientific(id) {
         Some("is a long number whose digits a spreadsheet has dropped. Format the column as text")
     } else if is_grouped || is_decimal {
         Some("has been formatted as a number. Format the column as text")
     } else if id.strip_prefix(['\'', '`']).is_some_and(is_digits) {
         Some("has a mark in front that kept it text in a spreadsheet. Take the mark out")
+    } else if id.contains(['\u{200B}', '\u{FEFF}']) {
+        Some("holds an invisible character")
     } else if NO_VALUES.split(' ').any(|mark| mark == id) {
         Some("stands for a missing value. Fill the cell in, or empty it")
     } else {
@@ -87,7 +117,7 @@ fn damage(id: &str) -> Option<&'static str> {
 /// A user, an order id or an item. It stays text: 007 is not 7.
 pub fn id(cell: &str) -> Result<String, String> {
     let literal = unwrapped(cell);
-    let id = literal.unwrap_or_else(|| unguarded(cell));
+    let id = literal.as_deref().unwrap_or_else(|| unguarded(cell));
     let shown: String = id.chars().take(60).collect();
     if id.is_empty() {
         Err(format!(
@@ -102,33 +132,64 @@ pub fn id(cell: &str) -> Result<String, String> {
             "it has {} bytes, and the most is {ID_BYTES_MAX}",
             id.len()
         ))
-    } else if id.contains(|c: char| c.is_control() || matches!(c, '\u{200B}' | '\u{FEFF}')) {
+    } else if id.contains(char::is_control) {
         Err(format!("{shown:?} holds an invisible character"))
     } else if let Some(damage) = damage(id).filter(|_| literal.is_none()) {
         Err(format!(
-            "{id:?} {damage}. If it is the real id, write =\"{id}\""
+            "{id:?} {damage}. If it is the real id, write {}",
+            wrapped(id)
         ))
     } else {
         Ok(id.to_owned())
     }
 }
 
+/// A sale's items, so that dropping the spaces around a cell makes no twin of one.
+#[derive(Default)]
+pub struct Known {
+    names: HashSet<String>,
+    /// The names that have spaces around them, by what is between the spaces.
+    padded: HashMap<String, String>,
+}
+
+impl Known {
+    pub fn new(names: impl Iterator<Item = String>) -> Self {
+        let names = HashSet::<String>::from_iter(names);
+        let padded = names.iter().filter(|name| name.trim() != *name);
+        let padded = padded
+            .map(|name| (name.trim().into(), name.clone()))
+            .collect();
+        Self { names, padded }
+    }
+
+    /// Reads a cell, given with its spaces.
+    pub fn id(&self, written: &str) -> Result<String, String> {
+        let (cell, exact) = (written.trim(), unguarded(written));
+        let name = id(cell)?;
+        match self.padded.get(&name).filter(|_| unwrapped(cell).is_none()) {
+            Some(_) if self.names.contains(exact) => Ok(exact.into()),
+            Some(twin) => Err(format!(
+                "the sale has {twin:?}, which differs from {written:?} only in spaces. Write {} or {}",
+                wrapped(twin),
+                wrapped(&name)
+            )),
+            None => Ok(name),
+        }
+    }
+}
+
 pub fn text(cell: &str) -> Result<String, String> {
-    match unwrapped(cell).unwrap_or_else(|| unguarded(cell)) {
+    match unwrapped(cell).unwrap_or_else(|| unguarded(cell).into()) {
         text if text.len() > TEXT_BYTES_MAX => Err(format!(
             "it has {} bytes, and the most is {TEXT_BYTES_MAX}",
             text.len()
         )),
-        text => Ok(text.to_owned()),
+        text => Ok(text),
     }
 }
 
 pub fn whole(cell: &str, range: RangeInclusive<i64>) -> Result<i64, String> {
-    let digits = ZERO_FRACTIONS
-        .iter()
-        .find_map(|zeros| cell.strip_suffix(zeros))
-        .unwrap_or(cell);
-    match digits.parse() {
+    match without_zero_fraction(cell).unwrap_or(cell).parse() {
         Ok(number) if range.contains(&number) => Ok(number),
         _ => Err(format!(
             "{cell:?} is not a whole number from {} to {}, in plain digits with no separator",

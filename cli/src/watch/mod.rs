@@ -12,7 +12,7 @@ use console::Term;
 use crate::model::{Event, Info, Item, Order};
 use crate::parts;
 use crate::retry::Passing;
-use crate::sale::{BEGINNING, Listing, PAGE_MAX, Page, Sale, parse};
+use crate::sale::{BEGINNING, PAGE_MAX, Page, Sale, parse};
 
 const FRAME: Duration = Duration::from_millis(500);
 /// The log can be read only from its start. This bounds what that costs a busy server.
@@ -159,7 +159,7 @@ impl Source {
         if sale.try_info()?.is_none() {
             return Err(Passing("the sale is gone".into()).into());
         }
-        (self.info, self.items) = sale.snapshot(Listing::Items(0), KEPT as i64)?;
+        (self.info, self.items) = sale.snapshot(KEPT as i64)?;
         self.is_behind = true;
         while self.is_behind && pages > 0 {
             match sale.events(&self.cursor, PAGE_MAX)? {

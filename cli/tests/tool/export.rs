@@ -1,3 +1,4 @@
+use std::io::Read;
 use std::process::Stdio;
 
 use serde_json::Value;
@@ -28,10 +29,10 @@ fn csv_has_a_row_for_each_item_and_json_a_line_for_each_order() {
     assert_eq!(
         csv.lines(),
         [
-            "number,user_id,order_id,state,item,qty,placed_at,expires_at,imported,data".to_owned(),
-            format!(r#"1,007,a,placed,tea,2,{first},2099-01-01T00:00:00.000Z,1,"a,""b""""#),
-            format!(r#"1,007,a,placed,茶杯,1,{first},2099-01-01T00:00:00.000Z,1,"a,""b""""#),
-            format!("2,bob,,placed,tea,1,{second},,0,"),
+            "number,user_id,order_id,state,item,qty,placed_at,expires_at,imported,data,revision,refunds".to_owned(),
+            format!(r#"1,007,a,placed,tea,2,{first},2099-01-01T00:00:00.000Z,1,"a,""b""",1,"#),
+            format!(r#"1,007,a,placed,茶杯,1,{first},2099-01-01T00:00:00.000Z,1,"a,""b""",1,"#),
+            format!("2,bob,,placed,tea,1,{second},,0,,1,"),
         ]
     );
     assert_eq!(csv.stderr, "");
@@ -92,7 +93,7 @@ fn a_running_sale_gives_each_order_once_across_short_pages() {
     let mut shop = Shop::with("STOCK.SET 1000000");
     let data = "x".repeat(1000);
     shop.client
-        .pipeline((0..2500).map(|n| format!("SECKILL.BUY s early{n} DATA {data}")));
+        .all_ok((0..2500).map(|n| format!("SECKILL.BUY s early{n} DATA {data}")));
     let csv = shop.while_selling(|| shop.run(&["export", "s"]).exits(0).stdout);
     let numbers = column(&csv, 0);
     assert!(numbers.len() > 2500);
@@ -115,4 +116,36 @@ fn a_reader_that_has_had_enough_causes_no_message() {
     drop(child.stdout.take());
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.code(), ended.stderr), (Some(141), Vec::new()));
+}
+
+#[test]
+fn another_sale_that_takes_the_key_stops_the_export() {
+    let mut shop = Shop::with("STOCK.SET 5000");
+    shop.sell(0..5000);
+    shop.client.ok("RENAME s other");
+    shop.send("STOCK.SET 5000");
+    shop.sell(5000..10000);
+    let mut export = seckill(&shop.server.url());
+    export
+        .args(["export", "s"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = export.spawn().unwrap();
+    // The pipe holds less than the rest, so the tool is in the middle until it is read.
+    child
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0; 1000])
+        .unwrap();
+    shop.client.ok("RENAME other s");
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("was replaced"));
+    let rows = String::from_utf8(ended.stdout).unwrap();
+    let users = rows
+        .lines()
+        .skip(1)
+        .map(|row| &row.split(',').nth(1).unwrap()[1..]);
+    assert!(users.map(|n| n.parse::<u32>().unwrap()).all(|n| n >= 5000));
 }

@@ -31,12 +31,12 @@ fn orders_in_every_state_go_in_once() {
         assert_eq!(
             shop.orders(),
             [
-                "dan|d|cancelled|1",
-                "eve|e|refunded|1",
-                "fay|f|expired|1",
                 "007|1800000000000000123|confirmed|3",
                 "7|b|placed|1",
                 "小明|NULL|placed|1",
+                "dan|d|cancelled|1",
+                "eve|e|refunded|1",
+                "fay|f|expired|1",
             ]
         );
         let info = shop.ask("INFO");

@@ -162,11 +162,8 @@ fn a_file_that_is_no_table_of_items_says_why() {
             &*gbk,
             "is not UTF-8 text. Name its encoding, as in --encoding gbk",
         ),
-        (
-            b"",
-            "has no header row that names item and total. Its first row is \"\"",
-        ),
-        (b"sku,stock\na,1", "Its first row is \"sku,stock\""),
+        (b"", "is empty"),
+        (b"code,units\na,1", "has the headings \"code\", \"units\""),
         (b"item,total\n", "a header but no rows"),
         (
             b"item,total,Total\na,1,2",

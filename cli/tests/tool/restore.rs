@@ -13,11 +13,12 @@ pub fn dry_run(shop: &Shop, database: &Database) -> Ran {
     shop.run(&["restore", "s", "--from", &database.url, "--dry-run"])
 }
 
-/// All that `INFO` and `ITEMS` say, but for the two counts that depend on the way there.
+/// All that `INFO` and `ITEMS` say, but for the fields that depend on the way there.
 pub fn standing(shop: &mut Shop) -> (Value, Value) {
     let mut info = shop.ask("INFO");
-    info["version"].take();
-    info["events"].take();
+    for field in ["version", "events", "trimmed", "format"] {
+        info[field].take();
+    }
     (info, shop.ask("ITEMS"))
 }
 
@@ -149,7 +150,7 @@ fn a_restore_that_is_killed_is_finished_by_the_next() {
             format!("SECKILL.CANCEL s USER x{}", n / 2),
         ]
     };
-    shop.client.pipeline((0..1000).flat_map(unnamed));
+    shop.client.all_ok((0..1000).flat_map(unnamed));
     shop.sync(&database);
     let before = standing(&mut shop);
     for is_total in [false, true] {

@@ -91,15 +91,15 @@ fn after_a_loss_with_the_sale_running_on_the_audit_is_clean_once_what_is_listed_
 
 /// Refusals are part of the history.
 fn act_at_random(shop: &mut Shop, random: &mut fastrand::Rng) {
-    for _ in 0..25 {
-        let (user, id) = (random.u8(..3), random.u8(..12));
+    for _ in 0..30 {
+        let (user, id) = (random.u8(..3), random.u8(..6));
         let (item, qty) = (random.choice(["x", "y"]).unwrap(), random.u8(1..3));
         let (name, address) = match random.bool() {
             true => (format!("ORDER {user}-{id}"), format!("ORDER {user}-{id}")),
             false => (String::new(), format!("USER u{user}")),
         };
-        let action = random.u8(..15);
-        if action >= 12 {
+        let action = random.u8(..19);
+        if action >= 16 {
             let_a_hold_expire(shop, &format!("BUY u{user} {name} ITEM {item} {qty}"));
             continue;
         }
@@ -108,6 +108,8 @@ fn act_at_random(shop: &mut Shop, random: &mut fastrand::Rng) {
             5..7 => format!("CONFIRM {address} LATE"),
             7..9 => format!("CANCEL {address}"),
             9..11 => format!("REFUND {address}"),
+            11..14 => format!("AMEND ORDER {user}-{id} ITEM {item} {qty}"),
+            14 => format!("REFUND ORDER {user}-{id} ITEM {item} 1 ID r{qty}"),
             _ => format!(
                 "STOCK.ADD {} ITEM {item} ID r{id}",
                 random.choice([-2, 3]).unwrap()

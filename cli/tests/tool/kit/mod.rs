@@ -121,6 +121,24 @@ impl Shop {
         self.client.restore("s", &before).unwrap();
     }
 
+    /// Drops every event so far.
+    pub fn trim(&mut self) {
+        let mut cursor = "0".to_owned();
+        loop {
+            let next = match self
+                .client
+                .call(&command(&format!("EVENTS {cursor} COUNT 1000")))
+            {
+                Ok(page) => page["cursor"].as_str().unwrap().to_owned(),
+                Err(trimmed) => trimmed.rsplit(' ').next().unwrap().to_owned(),
+            };
+            if std::mem::replace(&mut cursor, next) == cursor {
+                break;
+            }
+        }
+        while self.ask(&format!("TRIM {cursor} BEFORE 2099-01-01T00:00:00Z")) == "MORE" {}
+    }
+
     /// Kills Redis and starts it again, from its append-only file.
     pub fn crash(&mut self) {
         self.server.kill();

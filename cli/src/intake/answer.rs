@@ -1,0 +1,206 @@
+//! Asks `SECKILL.ADOPT`, and says what its answers mean.
+
+use anyhow::{Context, Result, bail};
+use redis::Cmd;
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+use serde_json::{Map, Value, json};
+
+use super::{Brief, Found, Shelf, Step, Taker, shelf};
+use crate::model::{Line, Order, State, same_lines};
+use crate::sale::{Sale, parse};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Malformed,
+    WrongPart,
+    Taken,
+    NoItem,
+    Cancelled,
+    Amended,
+    Duplicate,
+    NoStock,
+    QueueFull,
+}
+
+impl Refusal {
+    pub fn reason(self, step: &Step) -> &str {
+        match self {
+            Self::Malformed => step.error.as_deref().unwrap_or_default(),
+            Self::WrongPart => "its user belongs to another part of the sale",
+            Self::Taken => "in Redis its id belongs to another user or has other items",
+            Self::NoItem => "the sale lacks one of its items",
+            Self::Cancelled => "it is paid for, but Redis has cancelled it",
+            Self::Amended => "it has been amended in Redis since",
+            Self::Duplicate => "its user has another order in Redis that stands in its way",
+            Self::NoStock => "no stock is left for it",
+            Self::QueueFull => "the waiting list has no room for it",
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Details {
+    status: String,
+    replayed: i64,
+    order: Option<Order>,
+}
+
+impl Details {
+    fn outcome(&self, wanted: impl FnOnce() -> Result<State>) -> Result<Outcome> {
+        let present = self.status.strip_prefix("ORDER_");
+        Ok(Outcome::Refused(match (self.status.as_str(), present) {
+            ("OK", _) if self.replayed == 0 => return Ok(Outcome::Changed),
+            ("OK", _) => return Ok(Outcome::Unchanged),
+            (_, Some(state)) => match (State::parse(&state.to_lowercase()), wanted()?) {
+                (State::Cancelled, State::Confirmed) => Refusal::Cancelled,
+                (State::Cancelled, _) => return Ok(Outcome::Unchanged),
+                (present, wanted) if present >= wanted => return Ok(Outcome::Unchanged),
+                _ => Refusal::Amended,
+            },
+            ("WRONG_PART", _) => Refusal::WrongPart,
+            ("CONFLICT", _) => Refusal::Taken,
+            ("NO_ITEM", _) => Refusal::NoItem,
+            ("DUPLICATE", _) => Refusal::Duplicate,
+            ("SOLD_OUT" | "NOT_ENOUGH" | "PART_EMPTY" | "ALL_HELD", _) => Refusal::NoStock,
+            ("QUEUE_FULL", _) => Refusal::QueueFull,
+            ("NO_SALE", _) => bail!("the sale has just been deleted"),
+            (other, _) => bail!("SECKILL.ADOPT answered {other}"),
+        }))
+    }
+}
+
+fn adopt(sale: &Sale, step: &Step, option: Option<&str>) -> Cmd {
+    let mut command = sale.command("SECKILL.ADOPT");
+    command.arg((step.json.get(), option, "FORMAT", "JSON"));
+    command
+}
+
+/// Puts orders in.
+pub struct Adopting<'a> {
+    pub sale: &'a mut Sale,
+    pub keeps_numbers: bool,
+}
+
+impl Taker for Adopting<'_> {
+    fn shelf(&mut self) -> Result<Shelf> {
+        shelf(self.sale)
+    }
+
+    fn take(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
+        let option = self.keeps_numbers.then_some("KEEPNUMBER");
+        let commands = Vec::from_iter(steps.iter().map(|step| adopt(self.sale, step, option)));
+        let replies = self.sale.link.pipeline(&commands)?;
+        let outcome = |(step, reply): (&Step, _)| {
+            let json = self.sale.link.read::<String>(reply);
+            let json = json.with_context(|| format!("row {}", step.row))?;
+            parse::<Details>(&json)?.outcome(|| Ok(step.brief()?.state))
+        };
+        steps.iter().zip(replies).map(outcome).collect()
+    }
+}
+
+/// Finds what each order needs, and gives the outcomes that no other order or stock can alter.
+pub fn look(
+    sale: &mut Sale,
+    orders: &mut [(Step, Brief, bool)],
+    unused_number: &mut i64,
+) -> Result<Vec<Option<Outcome>>> {
+    let mut outcomes = vec![None; orders.len()];
+    for (step, brief, _) in orders.iter_mut().filter(|it| it.1.state.is_live()) {
+        step.needs.clone_from(&brief.items);
+    }
+    let mut asked = Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2));
+    while !asked.is_empty() {
+        let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"));
+        let replies = sale
+            .link
+            .pipeline(&Vec::from_iter(asked.iter().map(command)))?;
+        for (at, reply) in std::mem::take(&mut asked).into_iter().zip(replies) {
+            let (step, brief, _) = &mut orders[at];
+            if let Some(complaint) = complaint(&reply) {
+                (step.error, outcomes[at]) =
+                    (Some(complaint), Some(Outcome::Refused(Refusal::Malformed)));
+                continue;
+            }
+            let details: Details = parse(&sale.link.read::<String>(reply)?)?;
+            if let Some(fields) = completion(brief, &details, unused_number) {
+                let mut json: Map<_, _> = parse(step.json.get())?;
+                json.retain(|name, value| !(value.is_null() && fields.get(name).is_some()));
+                let mut whole = fields;
+                json.into_iter()
+                    .for_each(|(name, value)| whole[name] = value);
+                step.json = to_raw_value(&whole)?;
+                *brief = step.brief()?;
+                asked.push(at);
+                continue;
+            }
+            match details.outcome(|| Ok(brief.state))? {
+                Outcome::Refused(Refusal::Duplicate) => step.found = Found::Another,
+                Outcome::Changed | Outcome::Refused(Refusal::NoStock | Refusal::NoItem) => {
+                    details.order.inspect(|present| give_back(step, present));
+                }
+                outcome => outcomes[at] = Some(outcome),
+            }
+        }
+    }
+    Ok(outcomes)
+}
+
+fn complaint(reply: &redis::Value) -> Option<String> {
+    let redis::Value::ServerError(error) = reply else {
+        return None;
+    };
+    let detail = error.details().filter(|_| error.code() == "ERR")?;
+    let is_about_all = ["unknown command", "sale is "]
+        .iter()
+        .any(|it| detail.starts_with(it));
+    (!is_about_all).then(|| detail.to_owned())
+}
+
+/// `ADOPT` takes an order whole, so what another system's order leaves out comes from the sale.
+fn completion(brief: &Brief, details: &Details, unused_number: &mut i64) -> Option<Value> {
+    let present = details
+        .order
+        .as_ref()
+        .filter(|_| details.status != "DUPLICATE");
+    let has_its_lines = |it: &&Order| same_lines(&it.items, &brief.items);
+    // With no id and no number, it is taken for its user's newest unnamed order. If that has ended,
+    // it is the same only if an import made it.
+    let is_another = |it: &Order| !it.state.is_live() && (it.imported == 0 || !has_its_lines(&it));
+    let is_mistaken = details.status == "CONFLICT" || present.is_some_and(is_another);
+    if brief.id.is_none() && brief.number.is_none() && is_mistaken {
+        *unused_number += 1;
+        return Some(json!({"number": *unused_number - 1}));
+    }
+    let present = present.filter(|_| brief.revision.is_none() && details.replayed == 0);
+    present.filter(has_its_lines).map(|it| {
+        json!({
+            "revision": it.revision,
+            "refunds": it.refunds,
+            "imported": it.imported,
+            "data": it.data,
+            "expires_at": it.expires_at.filter(|_| brief.state == State::Placed),
+        })
+    })
+}
+
+fn give_back(step: &mut Step, present: &Order) {
+    step.found = Found::Itself;
+    for Line { item, qty } in present.items.iter().filter(|_| present.state.is_live()) {
+        match step.needs.iter_mut().find(|line| line.item == *item) {
+            Some(line) => line.qty -= qty,
+            None => step.needs.push(Line {
+                item: item.clone(),
+                qty: -qty,
+            }),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! `seckill load`: a sale's items from a CSV file.
+
+mod entries;
+mod shares;
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use redis::Cmd;
+
+use crate::model::arguments::or_none;
+use crate::model::{Gate, Rules, show_time};
+use crate::parts;
+use crate::sale::Sale;
+use crate::sheet::{Sheet, Source};
+use crate::terminal::{count, progress, say};
+use entries::{Entry, Outlook};
+use shares::Share;
+
+const PIPELINE_ITEMS: usize = 200;
+const PARTS_MAX: i64 = 256;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The sale
+    pub key: String,
+    #[command(flatten)]
+    source: Source,
+    /// Add up the rows of one item, as from several warehouses
+    #[arg(long)]
+    sum: bool,
+    /// Make the sale as this many parts, KEY:0 and so on, and share each total out
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=PARTS_MAX))]
+    parts: Option<u16>,
+    /// List what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// The sale's key, or one of its parts, as it stands.
+struct Target {
+    key: String,
+    /// `None` if the key is still to be made.
+    rules: Option<Rules>,
+    items: HashMap<String, (Share, Gate)>,
+}
+
+pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
+    let sheet = Sheet::read(&options.source, &entries::COLUMNS)?;
+    let targets = Target::all(sale, options)?;
+    let mut outlook = Outlook::of(&targets, options.sum);
+    let mut faults = sheet.each_row(|row| outlook.admit(row));
+    let (entries, units) = outlook.settle(&mut faults);
+    faults.check()?;
+
+    if options.dry_run {
+        entries.iter().try_for_each(|entry| show(entry, &targets))?;
+    } else {
+        load(sale, &targets, &entries).context("the load stopped, and is safe to run again")?;
+    }
+    let (did, has) = match options.dry_run {
+        true => ("Would load", "would have"),
+        false => ("Loaded", "has"),
+    };
+    Ok(say!(
+        "{did} {}, {} new. {:?} {has} {} in all{}.",
+        count(entries.len(), "item"),
+        entries.iter().filter(|entry| entry.is_new).count(),
+        options.key,
+        count(units, "unit"),
+        (options.parts).map_or(String::new(), |parts| format!(", in {parts} parts"))
+    )?)
+}
+
+impl Target {
+    fn all(sale: &mut Sale, options: &Options) -> Result<Vec<Self>> {
+        let name = &options.key;
+        let Some(count) = options.parts.map(usize::from) else {
+            let count = parts::keys_for(sale)?.len();
+            ensure!(
+                count == 1,
+                "{name:?} is a sale in parts. Add --parts {count}"
+            );
+            return Ok(vec![Self::read(sale, None)?]);
+        };
+        ensure!(
+            sale.try_info()?.is_none(),
+            "{name:?} is a sale in one piece, and cannot be split. Load into another name"
+        );
+        let read = |part| {
+            sale.key = parts::key(name, part);
+            Self::read(sale, Some(count)).with_context(|| format!("{:?}", sale.key))
+        };
+        (0..count).map(read).collect()
+    }
+
+    fn read(sale: &mut Sale, parts: Option<usize>) -> Result<Self> {
+        let (key, mut info) = (sale.key.clone(), sale.try_info()?);
+        if let (Some(count), true) = (parts, info.is_some()) {
+            info = Some(parts::expect(&key, count, info)?);
+        }
+        let rules = info.map(|info| info.rules);
+        let mut allotments = HashMap::new();
+        if rules.as_ref().is_some_and(|rules| rules.part.is_some()) {
+            let flows = sale.listed::<parts::Flow>("SECKILL.FLOWS")?.into_iter();
+            allotments.extend(flows.map(|flow| (flow.item, flow.allotment)));
+        }
+        let mut items = HashMap::new();
+        for item in sale.items()? {
+            let total = *allotments.get(&item.item).unwrap_or(&item.stock.total);
+            let least = (total - item.stock.available).max(0);
+            let name = item.item.with_context(|| {
+                format!("{key:?} has an unnamed item, and so cannot have named ones. Load into another key")
+            })?;
+            items.insert(name, (Share { total, least }, item.gate));
+        }
+        Ok(Self { key, rules, items })
+    }
+
+    fn share(&self, item: &str) -> Share {
+        self.items.get(item).map(|it| it.0).unwrap_or_default()
+    }
+}
+
+fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
+    let model = targets.iter().find_map(|target| target.rules.as_ref());
+    let rules = model.map(|rules| rules.arguments_since(&Rules::OF_A_NEW_SALE));
+    for (part, target) in targets.iter().enumerate() {
+        if targets.len() > 1 && target.rules.is_none() {
+            let mut create = redis::cmd("SECKILL.CREATE");
+            create.arg((&target.key, "PART", part, "PARTS", targets.len()));
+            sale.link.query::<String>(create.arg(&rules))?;
+        }
+    }
+    let bar = progress("loading", (entries.len() * targets.len()) as i64);
+    // Totals fall before others rise, so that no step passes the limit on their sum.
+    for is_rise in [false, true] {
+        for (part, target) in targets.iter().enumerate() {
+            let is_due = |it: &&Entry| is_rise == (it.shares[part] >= target.share(&it.item).total);
+            for batch in Vec::from_iter(entries.iter().filter(is_due)).chunks(PIPELINE_ITEMS) {
+                let commands = batch.iter().map(|entry| set(entry, &target.key, part));
+                let replies = sale.link.pipeline(&Vec::from_iter(commands))?;
+                for (entry, reply) in batch.iter().zip(replies) {
+                    let answer = sale.link.read::<String>(reply);
+                    answer.with_context(|| format!("row {}", entry.row))?;
+                }
+                bar.inc(batch.len() as u64);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn set(entry: &Entry, key: &str, part: usize) -> Cmd {
+    let mut command = redis::cmd("SECKILL.STOCK.SET");
+    command.arg((key, entry.shares[part], "ITEM", &entry.item));
+    for (rule, value) in &entry.rules {
+        command.arg((rule, or_none(*value)));
+    }
+    command
+}
+
+fn show(entry: &Entry, targets: &[Target]) -> std::io::Result<()> {
+    let item = &entry.item;
+    let total = targets.iter().map(|it| it.share(item).total).sum::<i64>();
+    let mut changes = Vec::new();
+    if entry.is_new {
+        changes.push(format!("total {}", entry.total));
+    } else if total != entry.total {
+        changes.push(format!("total {} (now {total})", entry.total));
+    }
+    for &(rule, value) in &entry.rules {
+        let shown = |value: Option<i64>| match value {
+            Some(time) if rule != "limit" => show_time(time),
+            value => or_none(value),
+        };
+        let mut present = targets.iter().map(|it| entries::rule_of(it, item, rule));
+        changes.extend(
+            present
+                .find(|now| *now != value)
+                .map(|now| match entry.is_new {
+                    true => format!("{rule} {}", shown(value)),
+                    false => format!("{rule} {} (now {})", shown(value), shown(now)),
+                }),
+        );
+    }
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let verb = if entry.is_new { "add" } else { "change" };
+    say!("would {verb} item {item:?}: {}", changes.join(", "))
+}
