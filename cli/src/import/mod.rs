@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use anyhow::{Context, Result, ensure};
 use serde_json::value::RawValue;
 
-use crate::intake::{Adopting, Brief, Intake, Outcome, Refusal, Rehearsal, shelf};
+use crate::intake::{Adopting, Brief, Intake, Outcome, Presence, Refusal, Rehearsal, shelf};
 use crate::sale::Sale;
 use crate::sheet::{Fault, Faults, Format, Source};
 use crate::terminal::{Verdict, count, say};
@@ -116,7 +116,12 @@ fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<F
             .replace('\r', " ");
         match serde_json::from_str::<Brief>(&line) {
             _ if line.is_empty() => {}
-            Ok(_) => intake.push(sale, row as i64, RawValue::from_string(line)?, true)?,
+            Ok(_) => intake.push(
+                sale,
+                row as i64,
+                RawValue::from_string(line)?,
+                Presence::Unknown,
+            )?,
             Err(error) => {
                 let error = error.to_string().replace(" line 1 ", " ");
                 faults.add(row, format!("it is not one whole order in JSON: {error}"));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::to_raw_value;
 
-use crate::intake::{Intake, Shelf, shelf};
+use crate::intake::{Intake, Presence, Shelf, shelf};
 use crate::model::{Line, Refund, State, item_label};
 use crate::sale::Sale;
 use crate::sheet::{self, Column, Fault, Faults, Known, Row, Sheet, Source};
@@ -75,7 +75,14 @@ pub fn read(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<Fau
     let place = |row: Row| Some((hasher.hash_one(name(&row).ok()?), row.number()));
     let last_rows = HashMap::<_, _>::from_iter(sheet.rows().filter_map(place));
     let (mut open, mut passed_over, mut pushed) = (HashMap::<Name, Entry>::new(), 0, Ok(()));
-    let mut push = |entry: Entry| intake.push(sale, entry.row as i64, to_raw_value(&entry)?, true);
+    let mut push = |entry: Entry| {
+        intake.push(
+            sale,
+            entry.row as i64,
+            to_raw_value(&entry)?,
+            Presence::Unknown,
+        )
+    };
     let faults = sheet.each_row(|row| {
         let (name, mut entry) = (name(row)?, reader.entry(row)?);
         // It owns no stock and has no id to guard, and a second run could not tell it from a new one.

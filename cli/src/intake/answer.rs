@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
-use super::{Brief, Found, Shelf, Step, Taker, shelf};
+use super::{Brief, Found, Presence, Shelf, Step, Taker, shelf};
 use crate::model::{Line, Order, State, same_lines};
 use crate::sale::{Sale, parse};
 
@@ -110,21 +110,22 @@ impl Taker for Adopting<'_> {
 /// Finds what each order needs, and gives the outcomes that no other order or stock can alter.
 pub fn look(
     sale: &mut Sale,
-    orders: &mut [(Step, Brief, bool)],
+    orders: &mut [(Step, Brief, Presence)],
     unused_number: &mut i64,
 ) -> Result<Vec<Option<Outcome>>> {
     let mut outcomes = vec![None; orders.len()];
     for (step, brief, _) in orders.iter_mut().filter(|it| it.1.state.is_live()) {
         step.needs.clone_from(&brief.items);
     }
-    let mut asked = Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2));
+    let mut asked =
+        Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2 != Presence::SaleIsEmpty));
     while !asked.is_empty() {
         let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"));
         let replies = sale
             .link
             .pipeline(&Vec::from_iter(asked.iter().map(command)))?;
         for (at, reply) in std::mem::take(&mut asked).into_iter().zip(replies) {
-            let (step, brief, _) = &mut orders[at];
+            let (step, brief, presence) = &mut orders[at];
             if let Some(complaint) = complaint(&reply) {
                 (step.error, outcomes[at]) =
                     (Some(complaint), Some(Outcome::Refused(Refusal::Malformed)));
@@ -142,7 +143,10 @@ pub fn look(
                 asked.push(at);
                 continue;
             }
+            let is_taken =
+                *presence == Presence::Absent && brief.id.is_some() && details.order.is_some();
             match details.outcome(|| Ok(brief.state))? {
+                _ if is_taken => outcomes[at] = Some(Outcome::Refused(Refusal::Taken)),
                 Outcome::Refused(Refusal::Duplicate) => step.found = Found::Another,
                 Outcome::Changed | Outcome::Refused(Refusal::NoStock | Refusal::NoItem) => {
                     details.order.inspect(|present| give_back(step, present));

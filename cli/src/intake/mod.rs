@@ -82,6 +82,16 @@ impl Step {
     }
 }
 
+/// What is known beforehand of whether the sale has an order.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Unknown,
+    /// Any order that has its id is another.
+    Absent,
+    /// The sale has no orders or ids at all, so it need not be asked.
+    SaleIsEmpty,
+}
+
 /// Takes orders in, or pretends to.
 pub trait Taker {
     fn shelf(&mut self) -> Result<Shelf>;
@@ -113,7 +123,7 @@ pub struct Intake {
     now: i64,
     /// Above the number of any order that the sale had at the start.
     unused_number: i64,
-    unseen: Vec<(Step, Brief, bool)>,
+    unseen: Vec<(Step, Brief, Presence)>,
     spool: BufWriter<File>,
     marks: Vec<Mark>,
     hasher: RandomState,
@@ -138,13 +148,13 @@ impl Intake {
         })
     }
 
-    /// Adds an order, in the JSON of `ADOPT`. With `look`, the sale is asked what it makes of it.
+    /// Adds an order, in the JSON of `ADOPT`.
     pub fn push(
         &mut self,
         sale: &mut Sale,
         row: i64,
         json: Box<RawValue>,
-        look: bool,
+        presence: Presence,
     ) -> Result<()> {
         let step = Step {
             row,
@@ -162,7 +172,7 @@ impl Intake {
             .entry(name(&self.hasher, &brief))
             .or_insert(Rank::Ended);
         *claim = rank(brief.state).max(*claim);
-        self.unseen.push((step, brief, look));
+        self.unseen.push((step, brief, presence));
         if self.unseen.len() == PIPELINE_ORDERS {
             self.flush(sale)?;
         }

@@ -106,6 +106,8 @@ fn report(
             let refusal = match results.outcomes[at] {
                 // Its id can buy no more, and it owns nothing.
                 Outcome::Refused(Refusal::Taken) if plan.intake.has_ended(at) => return Ok(()),
+                // Another restore has put it back meanwhile.
+                Outcome::Refused(Refusal::Taken) if !dry_run && !is_lacking => return Ok(()),
                 Outcome::Refused(refusal) => Some(refusal.reason(&step)),
                 _ if is_lacking => Some("Redis still lacks it. Run this again"),
                 Outcome::Unchanged => return Ok(()),

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::value::to_raw_value;
 
 use crate::db::{Database, OrderRow, Place};
-use crate::intake::Intake;
+use crate::intake::{Intake, Presence};
 use crate::lost::{LostSettings, Setting};
 use crate::model::{Info, Order, Quota, State, same_lines};
 use crate::sale::Sale;
@@ -93,9 +93,13 @@ impl Plan {
                 last_number = order.number.max(last_number + 1);
                 order.number = last_number;
             }
-            // A sale that has only just been made has nothing that could be in the way.
-            let look = info.events > 1;
-            self.intake.push(sale, row_no, to_raw_value(&order)?, look)
+            let presence = match is_known {
+                true => Presence::Unknown,
+                false if info.events > 1 => Presence::Absent,
+                false => Presence::SaleIsEmpty,
+            };
+            self.intake
+                .push(sale, row_no, to_raw_value(&order)?, presence)
         })?;
         if !self.carried_rows.is_empty() {
             let (mut units, rows) = (BTreeMap::<_, i64>::new(), &self.carried_rows);
@@ -129,7 +133,7 @@ impl Plan {
                 ..order
             };
             self.intake
-                .push(sale, VOIDED, to_raw_value(&order)?, true)?;
+                .push(sale, VOIDED, to_raw_value(&order)?, Presence::Unknown)?;
         }
         Ok(())
     }
