@@ -1,6 +1,6 @@
 use testkit::{Client, Server};
 
-use crate::sample::{EVERY_COMMAND, WRITES};
+use crate::sample::{EVERY_COMMAND, WRITES, run_any};
 
 fn user(server: &Server, rules: &str) -> Client {
     let mut client = server.client();
@@ -11,8 +11,8 @@ fn user(server: &Server, rules: &str) -> Client {
 
 /// Which of [`EVERY_COMMAND`] the user may run on `key`.
 fn allowed(client: &mut Client, key: &str) -> Vec<&'static str> {
-    let may_run = |line: &&str| match client.call(&line.replace('$', key)) {
-        Ok(_) => true,
+    let may_run = |line: &&str| match run_any(client, key, line) {
+        Ok(()) => true,
         Err(error) if error.starts_with("NOPERM") => false,
         Err(error) => panic!("{line}: {error}"),
     };

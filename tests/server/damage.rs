@@ -34,7 +34,7 @@ fn assert_damaged(client: &mut Client) {
         );
     }
     for line in &sample::EVERY_COMMAND[sample::WRITES + 1..] {
-        client.ok(&line.replace('$', "s"));
+        sample::run_any(client, "s", line).unwrap();
     }
     let info = client.ok("SECKILL.INFO s");
     assert!(info["state"] == "damaged" && info["damaged"] == 1, "{info}");

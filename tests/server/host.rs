@@ -49,6 +49,7 @@ fn any_bytes_in_any_argument_get_one_clean_line() {
     let server = Server::start();
     let mut client = server.client();
     client.ok("SECKILL.STOCK.SET s 5");
+    client.ok("SECKILL.BUY s w");
     let (before, long) = (digest(&mut client, "s"), vec![b'9'; 1 << 20]);
     for line in EVERY_COMMAND {
         let line = line.replace('$', "s");
@@ -68,7 +69,13 @@ fn any_bytes_in_any_argument_get_one_clean_line() {
                     words.get(at + 1..).unwrap_or_default(),
                 ]
                 .concat();
-                let error = client.call_args(&args).expect_err(&line);
+                let answer = client.call_args(&args);
+                // A bad user costs the rest of a batch nothing, and this one's other user has won.
+                if line.contains("MBUY") && at > 2 {
+                    assert_eq!(answer.unwrap().as_array().unwrap()[at - 3], "INVALID");
+                    continue;
+                }
+                let error = answer.expect_err(&line);
                 assert!(
                     error.starts_with("ERR ")
                         && error.len() < 400

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 use testkit::{Cluster, Server, module_path};
 
-use crate::sample::{EVERY_COMMAND, WRITES};
+use crate::sample::{EVERY_COMMAND, WRITES, run_any};
+
+const GROWING: &str =
+    "STOCK.SET STOCK.ADD SETSTOCK ADDSTOCK CREATE BUY MBUY JOIN IMPORT ADOPT GIVE TAKE";
 
 #[test]
 fn module_load_works_and_unload_is_refused() {
@@ -83,6 +86,14 @@ fn command_docs_and_info_agree_with_the_manifest() {
             flags.contains(&if index < WRITES { "write" } else { "readonly" }.into()),
             "{name}"
         );
+        let grows = flags.contains(&"denyoom".into());
+        assert_eq!(
+            grows,
+            GROWING
+                .split(' ')
+                .any(|word| name == format!("SECKILL.{word}")),
+            "{name}"
+        );
         assert_eq!(client.ok(&format!("COMMAND GETKEYS {line}")), json!(["$"]));
     }
     assert_eq!(
@@ -120,9 +131,9 @@ fn the_internal_commands_declare_their_key_and_pass_at_maxmemory() {
 fn a_cluster_routes_every_command_by_its_key() {
     let cluster = Cluster::start(2, 0, &[]);
     let [mut first, mut second] = [0, 1].map(|node| cluster.nodes[node].client());
-    for line in EVERY_COMMAND.map(|line| line.replace('$', "phone")) {
+    for line in EVERY_COMMAND {
         let (answers, slot) = (
-            [first.call(&line), second.call(&line)],
+            [&mut first, &mut second].map(|node| run_any(node, "phone", line)),
             first.ok("CLUSTER KEYSLOT phone"),
         );
         let owner = usize::from(slot.as_u64().unwrap() >= 8192);

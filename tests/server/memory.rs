@@ -1,9 +1,9 @@
 use testkit::{Client, Server, wait_until};
 
-use crate::sample::{script, tip};
+use crate::sample::{repeat, script, tip};
 
 /// An eighth of a million fills the indexes exactly as a million does.
-const ORDERS: u64 = 125_000;
+const ORDERS: usize = 125_000;
 
 fn used(client: &mut Client) -> u64 {
     client
@@ -17,13 +17,12 @@ fn usage(client: &mut Client) -> u64 {
 }
 
 #[track_caller]
-fn assert_bytes_an_order(bytes_max: u64, sale: &str, answer: &str, order: impl Fn(u64) -> String) {
+fn assert_bytes_an_order(bytes_max: u64, sale: &str, fill: impl FnOnce(&mut Client)) {
     let server = Server::with(&["appendonly no"]);
     let mut client = server.client();
     client.ok(&format!("SECKILL.STOCK.SET s {sale}"));
     let before = used(&mut client);
-    let answers = client.pipeline((0..ORDERS).map(|n| format!("SECKILL.{}", order(n))));
-    assert!(answers.iter().all(|got| *got == Ok(answer.into())));
+    fill(&mut client);
     let (counted, reported) = (used(&mut client) - before, usage(&mut client));
     assert!(
         counted.abs_diff(reported) < reported / 10,
@@ -31,7 +30,10 @@ fn assert_bytes_an_order(bytes_max: u64, sale: &str, answer: &str, order: impl F
     );
     let bytes = reported as f64 / ORDERS as f64;
     println!("{sale}: {bytes:.1} bytes an order");
-    assert!(reported <= bytes_max * ORDERS, "{bytes:.1} bytes an order");
+    assert!(
+        reported <= bytes_max * ORDERS as u64,
+        "{bytes:.1} bytes an order"
+    );
 
     client.ok("DEL s");
     wait_until("another thread has freed the sale", || {
@@ -42,27 +44,32 @@ fn assert_bytes_an_order(bytes_max: u64, sale: &str, answer: &str, order: impl F
 
 #[test]
 fn an_unnamed_order_takes_52_bytes_at_most() {
-    assert_bytes_an_order(52, "1000000", "OK", |n| format!("BUY s user{n:08}"));
+    assert_bytes_an_order(52, "1000000", |client| {
+        repeat(client, 0..ORDERS, "BUY s user%08d", "OK");
+    });
 }
 
 #[test]
 fn a_named_order_with_a_hold_takes_100_bytes_at_most() {
-    assert_bytes_an_order(100, "1000000 HOLD 1h", "OK", |n| {
-        format!("BUY s user{n:08} ORDER {n:019}")
+    assert_bytes_an_order(100, "1000000 HOLD 1h", |client| {
+        repeat(client, 0..ORDERS, "BUY s user%08d ORDER %019d", "OK");
     });
 }
 
 #[test]
 fn a_user_s_ninth_order_takes_no_more() {
-    assert_bytes_an_order(100, "1000000 HOLD 1h LIMIT 9", "OK", |n| {
-        format!("BUY s user{:08} ORDER {n:019}", n / 9)
+    assert_bytes_an_order(100, "1000000 HOLD 1h LIMIT 9", |client| {
+        for round in 0..9 {
+            let line = format!("BUY s user%08d ORDER {round}%018d");
+            repeat(client, 0..ORDERS.div_ceil(9), &line, "OK");
+        }
     });
 }
 
 #[test]
 fn a_waiting_order_takes_140_bytes_at_most() {
-    assert_bytes_an_order(140, "0 HOLD 1h QUEUE 1000000", "WAITING", |n| {
-        format!("JOIN s user{n:08} ORDER {n:019}")
+    assert_bytes_an_order(140, "0 HOLD 1h QUEUE 1000000", |client| {
+        repeat(client, 0..ORDERS, "JOIN s user%08d ORDER %019d", "WAITING");
     });
 }
 
@@ -75,12 +82,14 @@ fn a_sale_that_is_trimmed_as_it_goes_stops_growing() {
     let sizes: Vec<_> = (0..10)
         .map(|round| {
             client.ok(&format!("SECKILL.IMPORT s kept{round} CONFIRMED"));
-            client.all_ok((round * 10_000..(round + 1) * 10_000).flat_map(|n| {
-                [
-                    format!("SECKILL.BUY s user{n:08} ORDER {n:019}"),
-                    format!("SECKILL.CONFIRM s ORDER {n:019}"),
-                ]
-            }));
+            for line in ["BUY s user%08d ORDER %019d", "CONFIRM s ORDER %019d"] {
+                repeat(
+                    &mut client,
+                    round * 10_000..(round + 1) * 10_000,
+                    line,
+                    "OK",
+                );
+            }
             let trim = format!(
                 "SECKILL.TRIM s {} BEFORE 9000000000000",
                 tip(&mut client, "s")
@@ -106,8 +115,6 @@ fn a_small_sale_is_small_and_losers_cost_nothing() {
     client.all_ok((0..10).map(|user| format!("SECKILL.BUY s winner{user}")));
     let sold_out = usage(&mut client);
     assert!(sold_out < 2048, "{sold_out}");
-    let losers =
-        client.pipeline((0..5000).map(|user| format!("SECKILL.BUY s u{user} ORDER o{user}")));
-    assert!(losers.iter().all(|answer| *answer == Ok("SOLD_OUT".into())));
+    repeat(&mut client, 0..5000, "BUY s u%d ORDER o%d", "SOLD_OUT");
     assert_eq!(usage(&mut client), sold_out);
 }

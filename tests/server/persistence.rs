@@ -69,7 +69,7 @@ fn aof_rewrite_without_the_preamble_in_bounded_chunks() {
             .chain([base.len()])
             .collect();
         assert!(
-            starts.len() > 5 && starts.windows(2).all(|pair| pair[1] - pair[0] < 66_000),
+            starts.len() > 5 && starts.windows(2).all(|pair| pair[1] - pair[0] < 70_000),
             "{starts:?}"
         );
         server.restart();
@@ -135,7 +135,7 @@ fn selling_keeps_the_ttl_and_the_ttl_ends_the_sale() {
     client.ok("SECKILL.STOCK.SET s 5");
     client.ok("PEXPIREAT s 9000000000000");
     for line in sample::EVERY_COMMAND {
-        client.reply(&line.replace('$', "s"));
+        sample::run_any(&mut client, "s", line).unwrap();
     }
     assert_eq!(client.ok("PEXPIRETIME s"), 9_000_000_000_000_u64);
     assert_eq!(

@@ -1,5 +1,7 @@
 //! A first-come sale with every kind of order in it, and ways to drive and compare sales.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use testkit::{Client, wait_until};
 
@@ -75,7 +77,7 @@ pub fn held(client: &mut Client, key: &str) -> u64 {
 
 /// Everything that reads show of a sale, and what its indexes would answer.
 pub fn view(client: &mut Client, key: &str) -> Value {
-    let (events, cursor) = events(client, key);
+    let (events, cursor) = events(client, key, "0");
     let reads = [
         "INFO $",
         "ITEMS $",
@@ -95,26 +97,63 @@ pub fn view(client: &mut Client, key: &str) -> Value {
 
 /// The cursor after the sale's last event.
 pub fn tip(client: &mut Client, key: &str) -> String {
-    events(client, key).1
+    read_on(client, key, "0", |_| ())
 }
 
-/// All the events that the sale keeps, and the cursor after them.
-pub fn events(client: &mut Client, key: &str) -> (Vec<Value>, String) {
-    let (mut cursor, mut events) = ("0".to_owned(), Vec::new());
+/// The events that the sale keeps after a cursor, and the cursor after them.
+pub fn events(client: &mut Client, key: &str, cursor: &str) -> (Vec<Value>, String) {
+    let mut events = Vec::new();
+    let tip = read_on(client, key, cursor, |page| {
+        let mut page: Value = serde_json::from_str(page).expect("a page");
+        events.append(page["events"].as_array_mut().expect("events"));
+    });
+    (events, tip)
+}
+
+/// `0` stands for the oldest event that is kept.
+fn read_on(client: &mut Client, key: &str, cursor: &str, mut take: impl FnMut(&str)) -> String {
+    let mut cursor = cursor.to_owned();
     loop {
-        let page = match client.call(&format!("SECKILL.EVENTS {key} {cursor} COUNT 1000")) {
-            Ok(page) => page,
+        let line = format!("SECKILL.EVENTS {key} {cursor} COUNT 1000 FORMAT JSON");
+        let next = match client.call(&line) {
+            Ok(page) => {
+                let page = page.as_str().expect("a sale");
+                take(page);
+                let (_, rest) = page.split_once(r#""cursor":""#).expect("a cursor");
+                rest.split('"').next().unwrap().to_owned()
+            }
             Err(error) => {
                 assert!(error.starts_with("TRIMMED ") && cursor == "0", "{error}");
-                cursor = error.rsplit(' ').next().unwrap().to_owned();
-                continue;
+                error.rsplit(' ').next().unwrap().to_owned()
             }
         };
-        cursor = page["cursor"].as_str().expect("a cursor").to_owned();
-        match page["events"].as_array().expect("events").as_slice() {
-            [] => return (events, cursor),
-            more => events.extend_from_slice(more),
+        if next == cursor {
+            return cursor;
         }
+        cursor = next;
+    }
+}
+
+/// Runs a short line on `s` for each number, inside the server, which is far quicker than a test's
+/// client. In the line, `%d` and its like stand for the number. Each must get `answer`.
+#[track_caller]
+pub fn repeat(client: &mut Client, numbers: Range<usize>, line: &str, answer: &str) {
+    let args = line.split(' ').map(|word| match word.contains('%') {
+        true => format!("('{word}'):format(n)"),
+        false => format!("'{word}'"),
+    });
+    let args = args
+        .collect::<Vec<_>>()
+        .join(", ")
+        .replacen('\'', "'SECKILL.", 1);
+    let script = format!(
+        "for n = ARGV[1], ARGV[2] - 1 do local got = redis.call({args}) \
+         if got ~= '{answer}' then return got end end"
+    );
+    for start in numbers.clone().step_by(1000) {
+        let range = [start, numbers.end.min(start + 1000)].map(|n| n.to_string());
+        let got = client.call_args(&["EVAL", &script, "1", "s", &range[0], &range[1]]);
+        assert_eq!(got, Ok(Value::Null), "{line}");
     }
 }
 
@@ -158,6 +197,16 @@ pub const EVERY_COMMAND: [&str; 33] = [
     "SECKILL.QUOTAS $",
     "SECKILL.FLOWS $",
 ];
+
+/// Runs one of [`EVERY_COMMAND`]. It is no error here that a command needs a part or a draw.
+pub fn run_any(client: &mut Client, key: &str, line: &str) -> Result<(), String> {
+    match client.call(&line.replace('$', key)) {
+        Err(error) if !error.contains("is no part") && !error.contains("no DRAW rule") => {
+            Err(error)
+        }
+        _ => Ok(()),
+    }
+}
 
 /// How many of [`EVERY_COMMAND`], from the start, write.
 pub const WRITES: usize = 23;

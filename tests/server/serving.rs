@@ -4,11 +4,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use testkit::{Client, Server, now_ms, wait_until};
 
-use crate::sample::{digest, events, script};
+use crate::sample::{digest, events, repeat, script, tip};
 
 fn join(client: &mut Client, count: usize) {
-    let answers = client.pipeline((0..count).map(|n| format!("SECKILL.JOIN s u{n} ORDER o{n}")));
-    assert!(answers.iter().all(|answer| *answer == Ok("WAITING".into())));
+    repeat(client, 0..count, "JOIN s u%d ORDER o%d", "WAITING");
 }
 
 fn waiting(client: &mut Client) -> Value {
@@ -20,9 +19,9 @@ fn await_waiting(client: &mut Client, count: usize) {
     wait_until("the timer has worked the list", || waiting(client) == count);
 }
 
-/// The users who were served from the list, in turn.
-fn served(client: &mut Client) -> Vec<String> {
-    let (events, _) = events(client, "s");
+/// The users who were served from the list since a cursor, in turn.
+fn served(client: &mut Client, cursor: &str) -> Vec<String> {
+    let (events, _) = events(client, "s", cursor);
     let served = events
         .iter()
         .filter(|event| event["type"] == "placed" && event["from"] == "waiting");
@@ -77,7 +76,7 @@ fn serves_in_turn_those_whom_a_write_left_and_shows_its_lag_in_a_pause() {
 
     client.ok("CLIENT UNPAUSE");
     await_waiting(&mut client, 100);
-    assert_eq!(served(&mut client), users(900));
+    assert_eq!(served(&mut client, "0"), users(900));
     assert_eq!(gauges(&mut client), [100, 0, 0, 0]);
     client.ok("FLUSHALL SYNC");
     assert_eq!(gauges(&mut client), [0; 4]);
@@ -88,7 +87,7 @@ fn an_unpaid_offer_passes_down_the_list() {
     let (_server, mut client) = with_waiters(5);
     client.ok("SECKILL.STOCK.SET s 1 OFFER 5ms");
     await_waiting(&mut client, 0);
-    assert_eq!(served(&mut client), users(5));
+    assert_eq!(served(&mut client, "0"), users(5));
 }
 
 #[test]
@@ -134,7 +133,7 @@ fn goes_on_serving_under_a_new_name_after_a_restart_and_at_maxmemory() {
     client.ok("CONFIG SET maxmemory 1");
     client.ok("CLIENT UNPAUSE");
     await_waiting(&mut client, 0);
-    assert_eq!(served(&mut client), users(900));
+    assert_eq!(served(&mut client, "0"), users(900));
 }
 
 /// Stops a draw after each number of sweeps, from the first slice of ranking to the last of serving.
@@ -153,6 +152,7 @@ fn every_copy_of_a_draw_in_progress_finishes_with_the_same_winners() {
     ));
     join(&mut client, ENTRIES);
     script(&mut client, "s", &["CONFIG $ DRAW 100000000000"]);
+    let closed = tip(&mut client, "s");
     client.ok("RENAME s entries");
     let replica = primary.replica(&[]);
     let (mut follower, mut restored) = (replica.client(), Server::start());
@@ -168,7 +168,7 @@ fn every_copy_of_a_draw_in_progress_finishes_with_the_same_winners() {
         ]
         .concat();
         then_pause(&mut client, &draw);
-        stages.push(served(&mut client).len());
+        stages.push(served(&mut client, &closed).len());
         replica.catch_up_with(&primary);
         assert_eq!(digest(&mut follower, "s"), digest(&mut client, "s"));
 
@@ -178,7 +178,7 @@ fn every_copy_of_a_draw_in_progress_finishes_with_the_same_winners() {
         client.ok("CLIENT UNPAUSE");
         for copy in [&mut client, &mut follower, &mut restored.client()] {
             await_waiting(copy, ENTRIES - UNITS);
-            assert!(served(copy) == winners, "after {sweeps} sweeps");
+            assert!(served(copy, &closed) == winners, "after {sweeps} sweeps");
         }
     }
     assert!(

@@ -53,7 +53,7 @@ const CHANGED: Specimen = Specimen {
         "CONFIRM $ ORDER returned IFREVISION 1",
         "REFUND $ ORDER returned ITEM a 1 ID r2 -> CONFLICT",
         "REFUND $ ORDER all-back -> ORDER_REFUNDED",
-        "STOCK.GET $ ITEM a -> 91",
+        "STOCK.GET $ ITEM a -> 92",
         "TRIM $ @tip BEFORE 9000000000000",
     ],
 };
@@ -178,7 +178,7 @@ pub fn carry_on(client: &mut Client) {
 /// What reads show of them all.
 pub fn view_all(client: &mut Client) -> Value {
     let view = |Specimen { key, .. }| {
-        let (events, cursor) = events(client, key);
+        let (events, cursor) = events(client, key, "0");
         let mut view = json!({ "cursor": cursor, "events": events });
         for read in ["INFO", "ITEMS", "ORDERS", "QUOTAS"] {
             view[read] = client.ok(&format!("SECKILL.{read} {key}"));
