@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{Client, Cluster, Server, wait_until};
 
 use crate::sample::tip;
+use crate::slots::{Way, move_slot};
 
 fn with_a_sale() -> (Server, Client) {
     let server = Server::start();
@@ -253,37 +254,13 @@ fn a_slot_move_ends_the_wait_and_the_cursor_holds_on_the_new_node() {
     let [mut from, mut to] = [&cluster.nodes[0], &cluster.nodes[1]];
     from.client().ok("SECKILL.STOCK.SET s 5");
     let cursor = tip(&mut from.client(), "s");
-    let has_atomic = from.is_valkey() || from.redis_version() >= (8, 4);
-    for is_atomic in [false, has_atomic] {
+    for way in Way::BOTH {
         let mut reader = reader(from);
-        move_slot(from, to, is_atomic);
+        move_slot(from, to, "s", way);
         let error = reader.receive().unwrap_err();
         assert!(error.starts_with("TRYAGAIN"), "{error}");
         let page = to.client().ok(&format!("SECKILL.EVENTS s {cursor}"));
         assert_eq!(types(&page), [""; 0]);
         (from, to) = (to, from);
     }
-}
-
-fn move_slot(from: &Server, to: &Server, is_atomic: bool) {
-    let [mut source, mut target] = [from, to].map(Server::client);
-    let slot = source.ok("CLUSTER KEYSLOT s");
-    let [source_id, target_id] = [&mut source, &mut target].map(|node| node.text("CLUSTER MYID"));
-    if !is_atomic {
-        target.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {source_id}"));
-        source.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {target_id}"));
-        source.ok(&format!("MIGRATE 127.0.0.1 {} s 0 60000", to.port()));
-        for node in [&mut target, &mut source] {
-            node.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
-        }
-    } else if from.is_valkey() {
-        source.ok(&format!(
-            "CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {target_id}"
-        ));
-    } else {
-        target.ok(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
-    }
-    wait_until("the slot has moved", || {
-        target.call("EXISTS s") == Ok(1.into())
-    });
 }

@@ -1,17 +1,16 @@
 //! Files written by each released format. Never regenerate them: add a folder for a new format.
 //!
 //! Each folder holds sales as Redis 7.0 stored them, and `view.json`, what reads showed of them, with
-//! cursors. Format 1 has the sale of `sample::build`, and format 2 has the specimens.
+//! cursors. Format 1 has the sale of `sample::build`, and format 2 the specimens too.
 
 use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use testkit::{Server, repository};
+use testkit::{Client, Server, repository};
 
-use crate::sample::{digest, script, view};
-
-const FORMATS: [&str; 1] = ["format-1"];
+use crate::sample::{events, script, view};
+use crate::specimens::{SPECIMENS, carry_on, view_all};
 
 fn fixture(format: &str, name: &str) -> PathBuf {
     repository().join("tests/fixtures").join(format).join(name)
@@ -30,24 +29,33 @@ fn keeps(now: &Value, then: &Value) -> bool {
     }
 }
 
-fn assert_whole(server: &Server, format: &str) {
-    let then: Value =
-        serde_json::from_slice(&fs::read(fixture(format, "view.json")).unwrap()).unwrap();
-    let mut client = server.client();
-    let now = view(&mut client, "s");
-    assert_eq!(now["INFO $"]["format"], 1);
-    assert!(keeps(&now, &then), "{now:#}");
+fn viewed(format: &str) -> Value {
+    serde_json::from_slice(&fs::read(fixture(format, "view.json")).unwrap()).unwrap()
+}
 
-    assert_eq!(client.ok("SECKILL.CONFIRM s ORDER held"), "OK");
-    let news = client.ok(&format!(
-        "SECKILL.EVENTS s {}",
-        then["cursor"].as_str().unwrap()
-    ));
-    assert_eq!(news["events"][0]["type"], "confirmed");
+/// Checks the sale at `s`, which uses only what format 1 had, and takes it on to format 2.
+fn assert_first_come_sale(client: &mut Client, then: &Value) {
+    let now = view(client, "s");
+    assert!(keeps(&now, then), "{now:#}");
+
+    client.ok("SECKILL.CONFIRM s ORDER held");
+    let (news, _) = events(client, "s", then["cursor"].as_str().unwrap());
+    assert_eq!(news[0]["type"], "confirmed");
 
     assert_eq!(client.ok("SECKILL.INFO s")["format"], 1);
-    script(&mut client, "s", &LATER_COMMANDS);
+    script(client, "s", &LATER_COMMANDS);
     assert_eq!(client.ok("SECKILL.INFO s")["format"], 2);
+}
+
+fn assert_format_1(client: &mut Client) {
+    assert_first_come_sale(client, &viewed("format-1"));
+}
+
+fn assert_format_2(client: &mut Client) {
+    let (then, now) = (viewed("format-2"), view_all(client));
+    assert!(keeps(&now, &then["specimens"]), "{now:#}");
+    carry_on(client);
+    assert_first_come_sale(client, &then["s"]);
 }
 
 /// What format 1 had no record for, done to its orders and users.
@@ -71,37 +79,56 @@ const LATER_COMMANDS: [&str; 17] = [
     "CONFIG $ FROZEN YES",
 ];
 
-#[test]
-fn rdb_files_and_aofs_load_whole() {
+fn files_load_whole(format: &str, assert_whole: fn(&mut Client)) {
     let files = [
         ("dump.rdb", "dump.rdb", "appendonly no"),
         ("effects.aof", "appendonly.aof", "appendonly yes"),
         ("rewritten.aof", "appendonly.aof", "appendonly yes"),
     ];
-    for format in FORMATS {
-        for (name, target, setting) in files {
-            let mut server = Server::prepare(&[setting]);
-            fs::copy(fixture(format, name), server.dir().join(target)).unwrap();
-            server.launch();
-            assert_whole(&server, format);
+    for (name, target, setting) in files {
+        let mut server = Server::prepare(&[setting]);
+        fs::copy(fixture(format, name), server.dir().join(target)).unwrap();
+        server.launch();
+        assert_whole(&mut server.client());
 
-            // The files now hold both formats.
-            let before = digest(&mut server.client(), "s");
-            server.client().ok("SAVE");
-            server.restart();
-            assert_eq!(digest(&mut server.client(), "s"), before);
-        }
+        // An AOF now holds today's format after the fixture's.
+        let before = server.client().ok("DEBUG DIGEST");
+        server.client().ok("SAVE");
+        server.restart();
+        assert_eq!(server.client().ok("DEBUG DIGEST"), before, "{name}");
     }
+}
+
+fn restore(client: &mut Client, format: &str, name: &str, key: &str) {
+    let payload = fs::read(fixture(format, &format!("{name}.dump"))).unwrap();
+    client.restore(key, &payload).unwrap();
+}
+
+#[test]
+fn format_1_files_load_whole_and_take_every_later_command() {
+    files_load_whole("format-1", assert_format_1);
+}
+
+#[test]
+fn format_2_files_load_whole() {
+    files_load_whole("format-2", assert_format_2);
 }
 
 #[test]
 fn dumps_restore_whole() {
-    for format in FORMATS {
-        let server = Server::start();
-        server
-            .client()
-            .restore("s", &fs::read(fixture(format, "sale.dump")).unwrap())
-            .unwrap();
-        assert_whole(&server, format);
+    let server = Server::start();
+    let mut client = server.client();
+    restore(&mut client, "format-1", "sale", "s");
+    assert_format_1(&mut client);
+
+    restore(&mut client, "format-2", "sale", "s");
+    for specimen in SPECIMENS {
+        restore(
+            &mut client,
+            "format-2",
+            specimen.key.trim_end_matches(":0"),
+            specimen.key,
+        );
     }
+    assert_format_2(&mut client);
 }
