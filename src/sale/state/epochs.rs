@@ -25,6 +25,7 @@ impl Epochs {
 
     pub fn begin(&mut self, id: u64, events_before: u64) {
         self.0.pop_if(|epoch| epoch.events_before == events_before);
+        self.0.reserve_exact(self.0.is_empty().into());
         self.0.push(Epoch { id, events_before });
     }
 
