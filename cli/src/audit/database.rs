@@ -131,7 +131,11 @@ fn order_of(row: &OrderRow, orders: &Orders) -> Option<usize> {
     let is_users = orders.users.get(order.user) == row.user;
     let is_same = match (&row.id, row.redis.state) {
         (Some(_), Some(_)) => true,
-        (Some(_), None) => is_users && same_lines(&row.items, &orders.lines(order)),
+        (Some(_), None) => {
+            is_users
+                && row.revision == orders.shape(order).revision
+                && same_lines(&row.items, &orders.lines(order))
+        }
         // A number is given out again after a divergence.
         (None, _) => is_users && (order.id, order.placed_at()) == (None, row.redis.placed_at),
     };

@@ -107,13 +107,14 @@ fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<F
         source.encoding.is_none() && source.columns.is_empty() && source.ignored.is_empty(),
         "--encoding, --column and --ignore are for CSV only. JSON is UTF-8"
     );
-    let mut faults = Faults::of(&source.file);
+    let (mut faults, mut is_empty) = (Faults::of(&source.file), true);
     for (line, row) in BufReader::new(source.open()?).lines().zip(1..) {
         let line = line.with_context(|| format!("cannot read line {row} of {:?}", source.file))?;
         let line = line
             .trim_start_matches('\u{FEFF}')
             .trim()
             .replace('\r', " ");
+        is_empty &= line.is_empty();
         match serde_json::from_str::<Brief>(&line) {
             _ if line.is_empty() => {}
             Ok(_) => intake.push(
@@ -128,5 +129,6 @@ fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<F
             }
         }
     }
+    ensure!(!is_empty, "{:?} is empty", source.file);
     Ok(faults)
 }

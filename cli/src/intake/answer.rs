@@ -3,12 +3,15 @@
 use anyhow::{Context, Result, bail};
 use redis::Cmd;
 use serde::Deserialize;
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::{Brief, Found, Presence, Shelf, Step, Taker, shelf};
 use crate::model::{Line, Order, State, same_lines};
 use crate::sale::{Sale, parse};
+
+/// For telling the module that an unnamed order is none of those that it has.
+const UNUSED_NUMBERS: std::ops::Range<i64> = 50_000_000_000..100_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -89,14 +92,15 @@ pub struct Adopting<'a> {
     pub keeps_numbers: bool,
 }
 
-impl Taker for Adopting<'_> {
-    fn shelf(&mut self) -> Result<Shelf> {
-        shelf(self.sale)
-    }
-
-    fn take(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
-        let option = self.keeps_numbers.then_some("KEEPNUMBER");
-        let commands = Vec::from_iter(steps.iter().map(|step| adopt(self.sale, step, option)));
+impl Adopting<'_> {
+    fn send(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
+        let option =
+            |step: &Step| (self.keeps_numbers && !step.has_made_up_number).then_some("KEEPNUMBER");
+        let commands = Vec::from_iter(
+            steps
+                .iter()
+                .map(|step| adopt(self.sale, step, option(step))),
+        );
         let replies = self.sale.link.pipeline(&commands)?;
         let outcome = |(step, reply): (&Step, _)| {
             let json = self.sale.link.read::<String>(reply);
@@ -107,11 +111,37 @@ impl Taker for Adopting<'_> {
     }
 }
 
+impl Taker for Adopting<'_> {
+    fn shelf(&mut self) -> Result<Shelf> {
+        shelf(self.sale)
+    }
+
+    fn take(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
+        let mut outcomes = self.send(steps)?;
+        // An earlier order of the same user and millisecond may have been given this one's number.
+        for (step, outcome) in steps.iter().zip(&mut outcomes) {
+            let is_taken = matches!(
+                outcome,
+                Outcome::Unchanged | Outcome::Refused(Refusal::Taken)
+            );
+            if is_taken && step.found == Found::FreeNumber {
+                let json = completed(step, json!({}), Some(fastrand::i64(UNUSED_NUMBERS)))?;
+                let again = Step {
+                    json,
+                    has_made_up_number: true,
+                    ..step.clone()
+                };
+                *outcome = self.send(&[again])?[0];
+            }
+        }
+        Ok(outcomes)
+    }
+}
+
 /// Finds what each order needs, and gives the outcomes that no other order or stock can alter.
 pub fn look(
     sale: &mut Sale,
     orders: &mut [(Step, Brief, Presence)],
-    unused_number: &mut i64,
 ) -> Result<Vec<Option<Outcome>>> {
     let mut outcomes = vec![None; orders.len()];
     for (step, brief, _) in orders.iter_mut().filter(|it| it.1.state.is_live()) {
@@ -132,13 +162,13 @@ pub fn look(
                 continue;
             }
             let details: Details = parse(&sale.link.read::<String>(reply)?)?;
-            if let Some(fields) = completion(brief, &details, unused_number) {
-                let mut json: Map<_, _> = parse(step.json.get())?;
-                json.retain(|name, value| !(value.is_null() && fields.get(name).is_some()));
-                let mut whole = fields;
-                json.into_iter()
-                    .for_each(|(name, value)| whole[name] = value);
-                step.json = to_raw_value(&whole)?;
+            let number = is_mistaken(brief, &details).then(|| fastrand::i64(UNUSED_NUMBERS));
+            if let Some(fields) = number
+                .map(|_| json!({}))
+                .or_else(|| completion(brief, &details))
+            {
+                step.json = completed(step, fields, number)?;
+                step.has_made_up_number |= number.is_some();
                 *brief = step.brief()?;
                 asked.push(at);
                 continue;
@@ -149,6 +179,12 @@ pub fn look(
                 _ if is_taken => outcomes[at] = Some(Outcome::Refused(Refusal::Taken)),
                 Outcome::Refused(Refusal::Duplicate) => step.found = Found::Another,
                 Outcome::Changed | Outcome::Refused(Refusal::NoStock | Refusal::NoItem) => {
+                    if brief.id.is_none()
+                        && brief.number.is_some()
+                        && *presence == Presence::Unknown
+                    {
+                        step.found = Found::FreeNumber;
+                    }
                     details.order.inspect(|present| give_back(step, present));
                 }
                 outcome => outcomes[at] = Some(outcome),
@@ -169,31 +205,48 @@ fn complaint(reply: &redis::Value) -> Option<String> {
     (!is_about_all).then(|| detail.to_owned())
 }
 
+/// With no id and no number, an order is taken for its user's newest unnamed one. If that has ended,
+/// it is the same only if an import made it.
+fn is_mistaken(brief: &Brief, details: &Details) -> bool {
+    let is_another = |it: &Order| {
+        !it.state.is_live() && (it.imported == 0 || !same_lines(&it.items, &brief.items))
+    };
+    (brief.id.is_none() && brief.number.is_none())
+        && (details.status == "CONFLICT" || details.order.as_ref().is_some_and(is_another))
+}
+
+/// The step's order, with `fields` where it has no value.
+fn completed(step: &Step, mut fields: Value, number: Option<i64>) -> Result<Box<RawValue>> {
+    let given: Map<_, _> = parse(step.json.get())?;
+    for (name, value) in given
+        .into_iter()
+        .chain(number.map(|it| ("number".into(), it.into())))
+    {
+        if !value.is_null() || fields.get(&name).is_none() {
+            fields[name] = value;
+        }
+    }
+    Ok(to_raw_value(&fields)?)
+}
+
 /// `ADOPT` takes an order whole, so what another system's order leaves out comes from the sale.
-fn completion(brief: &Brief, details: &Details, unused_number: &mut i64) -> Option<Value> {
+fn completion(brief: &Brief, details: &Details) -> Option<Value> {
+    let is_itself = details.status != "DUPLICATE" && details.replayed == 0;
     let present = details
         .order
         .as_ref()
-        .filter(|_| details.status != "DUPLICATE");
-    let has_its_lines = |it: &&Order| same_lines(&it.items, &brief.items);
-    // With no id and no number, it is taken for its user's newest unnamed order. If that has ended,
-    // it is the same only if an import made it.
-    let is_another = |it: &Order| !it.state.is_live() && (it.imported == 0 || !has_its_lines(&it));
-    let is_mistaken = details.status == "CONFLICT" || present.is_some_and(is_another);
-    if brief.id.is_none() && brief.number.is_none() && is_mistaken {
-        *unused_number += 1;
-        return Some(json!({"number": *unused_number - 1}));
-    }
-    let present = present.filter(|_| brief.revision.is_none() && details.replayed == 0);
-    present.filter(has_its_lines).map(|it| {
-        json!({
-            "revision": it.revision,
-            "refunds": it.refunds,
-            "imported": it.imported,
-            "data": it.data,
-            "expires_at": it.expires_at.filter(|_| brief.state == State::Placed),
+        .filter(|_| is_itself && brief.revision.is_none());
+    present
+        .filter(|it| same_lines(&it.items, &brief.items))
+        .map(|it| {
+            json!({
+                "revision": it.revision,
+                "refunds": it.refunds,
+                "imported": it.imported,
+                "data": it.data,
+                "expires_at": it.expires_at.filter(|_| brief.state == State::Placed),
+            })
         })
-    })
 }
 
 fn give_back(step: &mut Step, present: &Order) {

@@ -12,6 +12,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -35,6 +36,9 @@ pub fn shelf(sale: &mut Sale) -> Result<Shelf> {
 
 /// What the tool needs to know of an order. The rest is for the module to read and check.
 #[derive(Deserialize)]
+// A misspelled "id" must not make an unnamed order.
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "the last fields are only allowed")]
 pub struct Brief {
     pub number: Option<i64>,
     pub user: String,
@@ -44,6 +48,11 @@ pub struct Brief {
     pub expires_at: Option<i64>,
     /// `None` in an order from another system.
     revision: Option<i64>,
+    qty: Option<IgnoredAny>,
+    placed_at: Option<IgnoredAny>,
+    imported: Option<IgnoredAny>,
+    data: Option<IgnoredAny>,
+    refunds: Option<IgnoredAny>,
 }
 
 impl Brief {
@@ -56,7 +65,7 @@ impl Brief {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Step {
     /// Where it came from: a row of a file or of the database.
     pub row: i64,
@@ -65,6 +74,8 @@ pub struct Step {
     needs: Vec<Line>,
     /// What the sale has under its name already.
     found: Found,
+    /// Its number is only there to tell it from others.
+    has_made_up_number: bool,
     /// The module's complaint, for [`Refusal::Malformed`].
     pub error: Option<String>,
 }
@@ -72,6 +83,8 @@ pub struct Step {
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 enum Found {
     Nothing,
+    /// Nothing, and it is an unnamed order that goes by its number.
+    FreeNumber,
     Itself,
     Another,
 }
@@ -121,8 +134,6 @@ pub struct Intake {
     /// Whether the sale serves its waiting list.
     is_open: bool,
     now: i64,
-    /// Above the number of any order that the sale had at the start.
-    unused_number: i64,
     unseen: Vec<(Step, Brief, Presence)>,
     spool: BufWriter<File>,
     marks: Vec<Mark>,
@@ -138,7 +149,6 @@ impl Intake {
         Ok(Self {
             is_open: info.as_ref().is_some_and(|info| info.state != "paused"),
             now: sale.server_time()?,
-            unused_number: info.map_or(0, |info| info.orders) + 1,
             unseen: Vec::new(),
             spool: BufWriter::new(tempfile::tempfile().context(SPOOL)?),
             marks: Vec::new(),
@@ -161,6 +171,7 @@ impl Intake {
             json,
             needs: Vec::new(),
             found: Found::Nothing,
+            has_made_up_number: false,
             error: None,
         };
         let mut brief = step.brief()?;
@@ -190,7 +201,7 @@ impl Intake {
     /// Follows the last [`Self::push`].
     pub fn flush(&mut self, sale: &mut Sale) -> Result<()> {
         let mut unseen = std::mem::take(&mut self.unseen);
-        let outcomes = answer::look(sale, &mut unseen, &mut self.unused_number)?;
+        let outcomes = answer::look(sale, &mut unseen)?;
         for ((step, brief, _), outcome) in unseen.into_iter().zip(outcomes) {
             let taken = || step.needs.iter().filter(|line| line.qty > 0);
             for line in taken().filter(|_| outcome.is_none()) {

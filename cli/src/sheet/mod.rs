@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 pub use columns::Column;
+use columns::under;
 pub use faults::{Fault, Faults};
 use header::Header;
 use records::{END_MARK, Record, decode, records};
@@ -100,12 +101,15 @@ impl Sheet {
         Ok(sheet)
     }
 
-    /// Reads these further columns, if the file has them all under exactly these headings.
+    /// Reads these further columns, if the file has them all.
     pub fn also(&mut self, columns: &[&'static str]) -> bool {
         let place = |&name: &&'static str| {
-            self.header.unread().find(|heading| *heading == name)?;
-            let mut headings = self.header.record.filled();
-            headings.find_map(|(at, heading)| (heading == name).then_some((name, at)))
+            let at = *under(name, &self.header.record).first()?;
+            let heading = self.header.record.cell(at);
+            self.header
+                .unread()
+                .any(|it| it == heading)
+                .then_some((name, at))
         };
         let places: Option<Vec<_>> = columns.iter().map(place).collect();
         places

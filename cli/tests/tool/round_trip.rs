@@ -119,6 +119,10 @@ fn a_faulty_line_of_json_is_named_and_nothing_changes() {
     for (line, message) in [
         (good[..30].to_owned(), "it is not one whole order in JSON"),
         (format!("[{good}]"), "it is not one whole order in JSON"),
+        (
+            other.replace("\"id\"", "\"order_id\""),
+            "unknown field `order_id`",
+        ),
         (other.replace("placed", "paid"), "unknown variant `paid`"),
         (other.replace("\"ann\"", "7"), "expected a string"),
         (other.replace("ann", ""), "user"),
@@ -137,7 +141,30 @@ fn a_faulty_line_of_json_is_named_and_nothing_changes() {
     }
     shop.feed("import", b"\xFF\xFE{\0", &["--format", "jsonl"])
         .fails("UTF-8");
+    shop.feed("import", "\n", &["--format", "jsonl"])
+        .fails("is empty");
     assert_eq!(shop.client.dump("s"), before);
+}
+
+#[test]
+fn unnamed_orders_of_one_millisecond_stay_apart_when_their_numbers_shift() {
+    let row = |n| {
+        let state = if n == 9 { "placed" } else { "cancelled" };
+        format!("{n},ann,{state},2026-01-01T00:00:00Z,0\n")
+    };
+    let file = String::from_iter((1..=9).map(row));
+    let mut shop = Shop::with("STOCK.SET 9\nBUY bob");
+    for summary in ["Imported 9 orders", "Imported 0 orders"] {
+        shop.feed(
+            "import",
+            format!("Number,User,State,Placed At,Imported\n{file}"),
+            &[],
+        )
+        .exits(0)
+        .prints(summary);
+        let info = shop.ask("INFO");
+        assert_eq!([&info["orders"], &info["sold"]], [10, 2]);
+    }
 }
 
 #[test]
@@ -193,6 +220,10 @@ fn a_winner_whose_own_order_has_ended_gets_a_new_one() {
     }
     shop.feed("import", "user,qty\nann,2", &[])
         .fails("has another order");
+    shop.send("BUY cat\nCANCEL USER cat");
+    let line = r#"{"user":"cat","state":"placed","items":[{"item":null,"qty":1}]}"#;
+    shop.feed("import", line, &["--format", "jsonl"]).exits(0);
+    assert_eq!(shop.ask("ORDERS USER cat")[0]["number"], 6);
 }
 
 #[test]
