@@ -1,62 +1,79 @@
 //! Seeded random runs of the module's rules against a plain model of the command reference.
 //!
-//! The model predicts every whole reply. After every step stock is conserved, limits hold, a
-//! replica fed by effects is identical, and the log rebuilds the sale. `cargo test` runs fixed
-//! seeds; `make simulate SECONDS=600` runs new ones, and `make simulate SEED=n` repeats one.
+//! The model predicts every whole reply, and `audit` checks what must hold whatever the model says.
+//! `cargo test` runs fixed seeds; `make simulate SECONDS=600` runs new ones, and
+//! `make simulate SEED=n` repeats one. See `docs/testing.md`.
 
 mod audit;
+mod batch;
+mod cluster;
+mod group;
+mod json;
 mod model;
 mod node;
 mod reader;
 mod request;
+mod scanner;
+mod spelling;
+mod tally;
 mod workload;
 mod world;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ops::Range;
+use std::panic::catch_unwind;
 use std::time::Instant;
 
-use world::{Tally, World};
-
-const FIXED_SEEDS: std::ops::Range<u64> = 0..8;
-
-/// What the fixed seeds must reach, so that a change to the workload cannot hollow them out.
-const MUST_REACH: &str = "OK; ERR; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; \
-    PAUSED; NOT_STARTED; ENDED; OVER_LIMIT; SOLD_OUT; NOT_ENOUGH; ALL_HELD; ORDER_PLACED; \
-    ORDER_CONFIRMED; ORDER_CANCELLED; ORDER_EXPIRED; ORDER_REFUNDED; DIVERGED 0; DIVERGED n; \
-    TRYAGAIN; failover; overdue holds left over; thousands of orders";
+use cluster::Cluster;
+use workload::Shape;
+use world::World;
 
 #[test]
-fn the_module_agrees_with_the_model() {
-    let mut tally = Tally::new();
-    match (setting("SIMULATE_SEED"), setting("SIMULATE_SECONDS")) {
-        (None, None) => {
-            FIXED_SEEDS.for_each(|seed| run(seed, &mut tally));
-            for what in MUST_REACH.split("; ") {
-                assert!(tally.contains_key(what), "no run reached {what}");
-            }
-        }
-        (seed, seconds) => {
-            let first = seed.unwrap_or_else(|| fastrand::u32(..).into());
-            println!("starting from seed {first}");
-            let (started, mut runs) = (Instant::now(), 0);
-            while runs == 0 || started.elapsed().as_secs() < seconds.unwrap_or(0) {
-                run(first.wrapping_add(runs), &mut tally);
-                runs += 1;
-            }
-            println!("{runs} runs agreed with the model");
-        }
-    }
-    for (what, times) in tally {
-        println!("{times:>10}  {what}");
-    }
+fn a_sale_agrees_with_the_model() {
+    simulate(
+        |seed| World::new(seed).run(),
+        0..Shape::KINDS,
+        "OK; ERR; OOM; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; NOT_ALLOWED; \
+         PAUSED; NOT_STARTED; ENDED; DRAWING; OVER_LIMIT; SOLD_OUT; NOT_ENOUGH; ALL_HELD; \
+         WAITING; QUEUE_FULL; INVALID; WRONG_PART; PART_EMPTY; ORDER_WAITING; ORDER_PLACED; \
+         ORDER_CONFIRMED; ORDER_CANCELLED; ORDER_EXPIRED; ORDER_REFUNDED; DIVERGED 0; DIVERGED n; \
+         TRYAGAIN; TRIMMED; MORE; amended from placed; returned from confirmed; \
+         refunded from expired; confirmed from expired; placed from waiting; \
+         cancelled from waiting; adopted as waiting; adopted as refunded; carried; quota; access; \
+         drawn; transfer; alone; scan; failover; overdue holds left over; \
+         waiting orders left over; thousands of orders; a batch compared with single purchases",
+    );
 }
 
-fn run(seed: u64, tally: &mut Tally) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| World::new(seed, tally).run()));
-    assert!(
-        outcome.is_ok(),
-        "seed {seed} failed; to repeat it: make simulate SEED={seed}"
+#[test]
+fn parts_neither_make_nor_lose_a_unit() {
+    simulate(
+        |seed| Cluster::new(seed).run(),
+        0..8,
+        "PART_EMPTY; SOLD_OUT; transfer; alone; failover; a lost debit; a cluster sold out",
     );
+}
+
+/// The fixed seeds must reach all of `must_reach`, so that no change to a workload hollows them out.
+fn simulate(run: fn(u64), fixed_seeds: Range<u64>, must_reach: &str) {
+    let run = |seed| {
+        let agrees = catch_unwind(|| run(seed)).is_ok();
+        assert!(agrees, "to repeat it: make simulate SEED={seed}");
+    };
+    let (seed, seconds) = (setting("SIMULATE_SEED"), setting("SIMULATE_SECONDS"));
+    if (seed, seconds) == (None, None) {
+        fixed_seeds.for_each(run);
+        let tally = tally::take();
+        let mut missed = must_reach.split("; ").filter(|it| !tally.contains_key(*it));
+        return assert_eq!(missed.next(), None, "no run reached this");
+    }
+    let first = seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let (started, mut next) = (Instant::now(), first);
+    while next == first || started.elapsed().as_secs() < seconds.unwrap_or(0) {
+        run(next);
+        next += 1;
+    }
+    let lines = (tally::take().into_iter()).map(|(what, times)| format!("{times:>12}  {what}\n"));
+    println!("seeds {first}..{next} agreed:\n{}", lines.collect::<String>());
 }
 
 fn setting(name: &str) -> Option<u64> {

@@ -4,10 +4,12 @@ use fastrand::Rng;
 use seckill::Sandbox;
 use serde_json::Value;
 
-use crate::model::{Event, Misuse, Model, Sale};
+use crate::model::{Error, Model, Moment, Sale, Step};
 use crate::request::Request;
+use crate::spelling::spell;
+use crate::tally::{COMMANDS, note};
 
-/// Pages stop at "about 256 KiB", by the module's own estimate of a reply's size.
+/// Pages stop early by the module's own estimate of a reply's size.
 const EARLY_PAGE_BYTES_MIN: usize = 64 * 1024;
 
 pub struct Node {
@@ -22,7 +24,7 @@ pub enum Change {
     Write {
         key: &'static str,
         effects: Vec<Vec<Vec<u8>>>,
-        events: Vec<Event>,
+        steps: Vec<Step>,
     },
     Copy {
         from: &'static str,
@@ -76,13 +78,13 @@ impl Node {
             Change::Write {
                 key,
                 effects,
-                events,
+                steps,
             } => {
                 for effect in effects {
                     self.module.feed(effect).expect("a replica takes an effect");
                 }
-                for event in events {
-                    sales.entry(key).or_default().apply(event.clone());
+                for step in steps {
+                    sales.entry(key).or_default().apply(step);
                 }
             }
             Change::Copy { from, to } => {
@@ -103,36 +105,51 @@ impl Node {
     }
 
     /// Sends a command, in any of its formats, and requires the whole reply to be the model's.
-    pub fn ask(&mut self, key: &'static str, request: &Request) -> Result<Value, Misuse> {
+    pub fn ask(&mut self, key: &'static str, request: &Request) -> Result<Value, Error> {
         let takes_format = request.has_details() || request.is_listing();
         let formats = [None, Some("MAP"), Some("MAP"), Some("JSON")];
         let format = formats[self.rng.usize(..4)].filter(|_| takes_format);
-        let args = request.args(key, format, &mut self.rng);
-        let now = self.module.now_ms;
-        let command = || format!("{} at {now}", args.join(" "));
+        let args = spell(request, key, format, &mut self.rng);
+        let at = Moment {
+            now: self.module.now_ms,
+            is_out_of_memory: self.module.out_of_memory,
+        };
+        let command = || format!("{} at {}", args.join(" "), at.now);
 
-        let predicted = self.model.run(key, request, now);
+        note(COMMANDS);
+        let predicted = self.model.run(key, request, at);
         match (self.module.call(&args), &predicted) {
             (Ok(mut reply), Ok(predicted)) => {
-                if let (Some("JSON"), Value::String(text)) = (format, &reply) {
+                if let (Some("JSON"), Some(text)) = (format, reply.as_str())
+                    && !predicted.is_string()
+                {
                     reply = serde_json::from_str(text).expect("FORMAT JSON gives JSON");
                 }
-                let is_word = request.has_details() && format.is_none();
-                let predicted = if is_word {
-                    &predicted["status"]
-                } else {
-                    predicted
-                };
                 let same = match (&reply, predicted) {
-                    (Value::Array(page), Value::Array(full)) => is_page_of(page, full.iter()),
+                    _ if request.has_details() && format.is_none() => reply == words(predicted),
+                    (Value::Array(page), Value::Array(full)) if request.is_listing() => {
+                        is_page_of(page, full.iter())
+                    }
                     _ => reply == *predicted,
                 };
                 assert!(same, "{}\nmodule: {reply}\nmodel:  {predicted}", command());
             }
-            (Err(error), Err(Misuse)) if error.starts_with("ERR ") => {}
+            (Err(line), Err(error)) if line.split(' ').next() == Some(error.code()) => {}
             (reply, _) => panic!("{}\nmodule: {reply:?}\nmodel:  {predicted:?}", command()),
         }
         predicted
+    }
+
+    pub fn read(&mut self, key: &'static str, request: Request) -> Value {
+        self.ask(key, &request).expect("a read is no misuse")
+    }
+}
+
+/// A reply without `FORMAT`, from the same with it.
+fn words(details: &Value) -> Value {
+    match details {
+        Value::Array(each) => each.iter().map(words).collect(),
+        _ => details["status"].clone(),
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::model::Event;
 use crate::node::{Node, is_page_of};
+use crate::tally::{COMMANDS, note};
 
 #[derive(Clone)]
 pub struct Reader {
@@ -19,6 +20,18 @@ impl Reader {
         }
     }
 
+    /// The cursor and the events before it, unless the sale has lost some of those.
+    pub fn cursor(&self, node: &Node, key: &str) -> Option<(&str, usize)> {
+        let shared = self.shared_with(node.model.log(key));
+        (shared == self.seen.len()).then_some((&self.cursor, shared))
+    }
+
+    fn shared_with(&self, log: &[Event]) -> usize {
+        let mut pairs = self.seen.iter().zip(log);
+        let last = pairs.rposition(|(a, b)| Event::ptr_eq(a, b));
+        last.map_or(0, |last| last + 1)
+    }
+
     /// Reads to the end of the log, going back first if history was lost.
     pub fn catch_up(&mut self, node: &mut Node, key: &str) {
         while self.read(node, key, 1000) != "no events" {}
@@ -27,8 +40,8 @@ impl Reader {
     /// Reads one page, requires it to be what the model's log says, and tells what came of it.
     pub fn read(&mut self, node: &mut Node, key: &str, count: usize) -> &'static str {
         let log = node.model.log(key);
-        let pairs = self.seen.iter().zip(log);
-        let shared = pairs.take_while(|(a, b)| Event::ptr_eq(a, b)).count();
+        let trimmed = node.model.sales.get(key).map_or(0, |sale| sale.trimmed);
+        let shared = self.shared_with(log);
         let args = [
             "SECKILL.EVENTS",
             key,
@@ -37,15 +50,24 @@ impl Reader {
             &count.to_string(),
         ];
         let reply = node.module.call(&args);
+        note(COMMANDS);
         let context = format!(
-            "{} after {} events, of which the log of {} has {shared}",
+            "{} after {} events, of which the log of {} has {shared}, with {trimmed} trimmed",
             args.join(" "),
             self.seen.len(),
             log.len(),
         );
         match reply {
             Ok(Value::Null) if log.is_empty() && self.cursor == "0" => "no events",
-            Ok(page) if shared == self.seen.len() => self.take(&page, log, count, &context),
+            Err(error) if shared == self.seen.len() && shared < trimmed => {
+                let cursor = error.strip_prefix(&format!("TRIMMED {trimmed} "));
+                self.cursor = (cursor.unwrap_or_else(|| panic!("{context}\nmodule: {error}"))).into();
+                self.seen = log[..trimmed].to_vec();
+                "TRIMMED"
+            }
+            Ok(page) if shared == self.seen.len() && shared >= trimmed => {
+                self.take(&page, log, count, &context)
+            }
             Err(error) if shared < self.seen.len() => {
                 // A replica cannot always tell a history that was lost from one still to come.
                 let is_behind = node.module.is_replica && shared == log.len() && shared > 0;

@@ -1,34 +1,66 @@
-//! The commands of a run, as values that the model reads and as arguments that the module parses.
+//! The commands of a run, as values that the model reads.
+
+use serde_json::Value;
+
+/// An item's name, which the unnamed item lacks.
+pub type ItemName = Option<String>;
+pub type Line = (ItemName, u64);
 
 #[derive(Clone, Debug)]
 pub enum Request {
     Set(SetStock),
     Add {
         delta: i64,
-        item: Option<String>,
+        item: ItemName,
         id: Option<String>,
     },
     Create(Vec<Rule>),
     Config {
-        item: Option<String>,
+        item: ItemName,
         if_version: Option<u64>,
         rules: Vec<Rule>,
     },
+    Quota(String, Option<u64>, Scope),
+    Access(Access, Vec<String>),
+    Draw(String),
+    Give(Transfer),
+    Take(Transfer),
+    Alone {
+        item: ItemName,
+        is_alone: bool,
+        if_version: Option<u64>,
+    },
     Buy(Purchase),
-    Check(Purchase),
+    /// All of the same lines, without data, and all named or none.
+    Batch(Vec<Purchase>),
+    Join(Purchase),
     Import(Purchase, Import),
+    Adopt {
+        order: Value,
+        keep_number: bool,
+    },
+    /// `ADOPT ... TRIMMED`.
+    Carry {
+        units: u64,
+        item: ItemName,
+        orders: Option<u64>,
+        buyers: Option<u64>,
+    },
     Settle(Verb, Address),
     Sweep,
-    Get(Option<String>),
+    Check(Purchase),
+    Get(ItemName),
     Info,
     Items(Page),
     Orders(Address, Page),
+    Quotas(Option<String>),
+    Flows(Page),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SetStock {
     pub total: u64,
-    pub item: Option<String>,
+    pub item: ItemName,
     pub nx: bool,
     pub if_version: Option<u64>,
     pub rules: Vec<Rule>,
@@ -42,10 +74,39 @@ pub enum Rule {
     Paused(bool),
     HoldMs(Option<u64>),
     Rebuy(bool),
+    Frozen(bool),
+    Invited(bool),
+    InvitedUntil(u64),
+    Queue(Option<u64>),
+    OfferMs(Option<u64>),
+    DrawAt(Option<u64>),
+    /// This part's number, and how many there are.
+    Part(u64, u64),
 }
 
-/// An item's name, which the unnamed item lacks, and a quantity.
-pub type Line = (Option<String>, u64);
+/// What a quota counts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scope {
+    /// With none, every item.
+    pub items: Vec<String>,
+    pub per_user: bool,
+    /// The length of a period, and the start of one.
+    pub every: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Invite,
+    Ban,
+    Reset,
+}
+
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    pub item: ItemName,
+    pub peer: u64,
+    pub sum: u64,
+}
 
 #[derive(Clone, Debug)]
 pub struct Purchase {
@@ -61,12 +122,31 @@ pub enum Import {
     Confirmed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Verb {
-    Confirm,
-    ConfirmLate,
+    Confirm {
+        late: bool,
+        if_revision: Option<u64>,
+    },
     Cancel,
-    Refund,
+    Refund(Refund),
+    Amend(Amendment),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Refund {
+    /// The `ID` and lines of a partial refund.
+    pub part: Option<(String, Vec<Line>)>,
+    pub no_restock: bool,
+    pub early: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Amendment {
+    pub if_revision: Option<u64>,
+    pub lines: Option<Vec<Line>>,
+    pub until: Option<Option<u64>>,
+    pub data: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,149 +168,66 @@ impl Page {
     };
 }
 
-/// An option with its values. Those of one command may be sent in any order.
-type Clause = Vec<String>;
+impl Verb {
+    pub const CONFIRM_LATE: Self = Self::Confirm {
+        late: true,
+        if_revision: None,
+    };
+}
+
+impl Purchase {
+    pub fn address(&self) -> Address {
+        Address {
+            id: self.id.clone(),
+            user: Some(self.user.clone()),
+        }
+    }
+}
 
 impl Request {
+    pub fn config(item: &ItemName, rules: &[Rule]) -> Self {
+        Self::Config {
+            item: item.clone(),
+            if_version: None,
+            rules: rules.to_vec(),
+        }
+    }
+
     pub fn is_write(&self) -> bool {
         !matches!(self, Self::Check(_) | Self::Get(_)) && !self.is_listing()
     }
 
     /// Whether the reply is a structure even without `FORMAT`.
     pub fn is_listing(&self) -> bool {
-        matches!(self, Self::Info | Self::Items(_) | Self::Orders(..))
-    }
-
-    /// Whether the reply is a word that `FORMAT` turns into a structure.
-    pub fn has_details(&self) -> bool {
         use Request::*;
-        matches!(self, Buy(_) | Check(_) | Import(..) | Settle(..))
+        matches!(self, Info | Items(_) | Orders(..) | Quotas(_) | Flows(_))
     }
 
-    pub fn args(&self, key: &str, format: Option<&str>, rng: &mut fastrand::Rng) -> Vec<String> {
-        let (name, positional, mut clauses) = self.parts();
-        clauses.extend(option("FORMAT", &format));
-        rng.shuffle(&mut clauses);
-        let head = [format!("SECKILL.{name}"), key.to_owned()].into_iter();
-        head.chain(positional).chain(clauses.concat()).collect()
+    /// Whether the reply is a word, or a word for each purchase, that `FORMAT` gives details of.
+    pub fn has_details(&self) -> bool {
+        self.places_orders() || matches!(self, Self::Check(_) | Self::Settle(..))
     }
 
-    fn parts(&self) -> (&'static str, Option<String>, Vec<Clause>) {
-        let of_purchase = |name, purchase: &Purchase, more: Option<Clause>| {
-            let clauses = purchase.clauses().chain(more).collect();
-            (name, Some(purchase.user.clone()), clauses)
-        };
+    pub fn places_orders(&self) -> bool {
+        use Request::*;
+        matches!(self, Buy(_) | Batch(_) | Join(_) | Import(..) | Adopt { .. })
+    }
+
+    /// The order and user that the command is about.
+    pub fn address(&self) -> Address {
+        use Request::*;
         match self {
-            Self::Set(set) => {
-                let options = [
-                    option("ITEM", &set.item),
-                    flag("NX", set.nx),
-                    option("IFVERSION", &set.if_version),
-                ];
-                let total = Some(set.total.to_string());
-                ("STOCK.SET", total, with_rules(options, &set.rules))
-            }
-            Self::Add { delta, item, id } => {
-                let options = given([option("ITEM", item), option("ID", id)]);
-                ("STOCK.ADD", Some(delta.to_string()), options)
-            }
-            Self::Create(rules) => ("CREATE", None, with_rules([], rules)),
-            Self::Config {
-                item,
-                if_version,
-                rules,
-            } => {
-                let options = [option("ITEM", item), option("IFVERSION", if_version)];
-                ("CONFIG", None, with_rules(options, rules))
-            }
-            Self::Buy(purchase) => of_purchase("BUY", purchase, None),
-            Self::Check(purchase) => of_purchase("CHECK", purchase, None),
-            Self::Import(purchase, Import::Confirmed) => {
-                of_purchase("IMPORT", purchase, flag("CONFIRMED", true))
-            }
-            Self::Import(purchase, Import::Until(time)) => {
-                of_purchase("IMPORT", purchase, Some(or_none("UNTIL", *time, "")))
-            }
-            Self::Settle(verb, address) => {
-                let name = match verb {
-                    Verb::Confirm | Verb::ConfirmLate => "CONFIRM",
-                    Verb::Cancel => "CANCEL",
-                    Verb::Refund => "REFUND",
-                };
-                let mut clauses = address.clauses();
-                clauses.extend(flag("LATE", *verb == Verb::ConfirmLate));
-                (name, None, clauses)
-            }
-            Self::Sweep => ("SWEEP", None, vec![]),
-            Self::Get(item) => ("STOCK.GET", None, given([option("ITEM", item)])),
-            Self::Info => ("INFO", None, vec![]),
-            Self::Items(page) => ("ITEMS", None, page.clauses()),
-            Self::Orders(address, page) => {
-                ("ORDERS", None, [address.clauses(), page.clauses()].concat())
-            }
+            Buy(ask) | Join(ask) | Import(ask, _) | Check(ask) => ask.address(),
+            Settle(_, address) | Orders(address, _) => address.clone(),
+            Adopt { order, .. } => Address {
+                id: order["id"].as_str().map(str::to_owned),
+                user: order["user"].as_str().map(str::to_owned),
+            },
+            Quotas(user) => Address {
+                id: None,
+                user: user.clone(),
+            },
+            _ => Address::default(),
         }
     }
-}
-
-impl Purchase {
-    fn clauses(&self) -> impl Iterator<Item = Clause> {
-        let lines = self.lines.iter().map(|(item, qty)| match item {
-            Some(item) => Some(vec!["ITEM".into(), item.clone(), qty.to_string()]),
-            None => option("QTY", &(*qty != 1).then_some(qty)),
-        });
-        let options = [option("ORDER", &self.id), option("DATA", &self.data)];
-        lines.chain(options).flatten()
-    }
-}
-
-impl Address {
-    fn clauses(&self) -> Vec<Clause> {
-        given([option("ORDER", &self.id), option("USER", &self.user)])
-    }
-}
-
-impl Page {
-    fn clauses(self) -> Vec<Clause> {
-        given([
-            option("OFFSET", &(self.offset != 0).then_some(self.offset)),
-            option("COUNT", &(self.count != 100).then_some(self.count)),
-        ])
-    }
-}
-
-impl Rule {
-    fn clause(self) -> Clause {
-        let switch = |name: &str, on| vec![name.into(), if on { "YES" } else { "NO" }.into()];
-        match self {
-            Self::Limit(units) => or_none("LIMIT", units, ""),
-            Self::Start(time) => or_none("START", time, ""),
-            Self::End(time) => or_none("END", time, ""),
-            Self::Paused(on) => switch("PAUSED", on),
-            Self::HoldMs(ms) => or_none("HOLD", ms, "ms"),
-            Self::Rebuy(on) => switch("REBUY", on),
-        }
-    }
-}
-
-fn given<const N: usize>(options: [Option<Clause>; N]) -> Vec<Clause> {
-    options.into_iter().flatten().collect()
-}
-
-fn with_rules<const N: usize>(options: [Option<Clause>; N], rules: &[Rule]) -> Vec<Clause> {
-    let mut clauses = given(options);
-    clauses.extend(rules.iter().map(|rule| rule.clause()));
-    clauses
-}
-
-fn option(name: &str, value: &Option<impl ToString>) -> Option<Clause> {
-    Some(vec![name.into(), value.as_ref()?.to_string()])
-}
-
-fn flag(name: &str, on: bool) -> Option<Clause> {
-    on.then(|| vec![name.into()])
-}
-
-fn or_none(name: &str, value: Option<u64>, unit: &str) -> Clause {
-    let value = value.map_or("NONE".into(), |value| format!("{value}{unit}"));
-    vec![name.into(), value]
 }

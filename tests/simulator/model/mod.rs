@@ -1,21 +1,62 @@
 //! The command reference, written out as plainly as possible. It shares no code with the module.
 
-mod expiry;
-mod orders;
+mod adopt;
+mod buy;
+mod judge;
+mod order;
+mod parts;
+mod quotas;
+mod rules;
+mod settle;
 mod state;
 mod stock;
+mod upkeep;
+mod views;
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::request::{Address, Request};
-use orders::Outcome;
-pub use state::{Event, Order, Sale, number};
+use crate::request::{Access, Request};
+use buy::Way;
+pub use order::{Order, Repayment, State};
+pub use parts::part_of;
+pub use state::{Event, Sale, Step};
+use upkeep::Budget;
+pub use upkeep::{SWEEP_BATCH, WRITE_BATCH};
+use views::Outcome;
 
-/// The contract fixes when there is an `ERR`, but not its words.
-#[derive(Debug, PartialEq)]
-pub struct Misuse;
+/// The contract fixes when there is an error and its first word, but not the rest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Error {
+    Misuse,
+    TryAgain,
+    OutOfMemory,
+}
+
+type Word = Result<&'static str, Error>;
+
+impl Error {
+    pub fn code(self) -> &'static str {
+        ["ERR", "TRYAGAIN", "OOM"][self as usize]
+    }
+}
+
+/// The state of the server as a command arrives.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub now: u64,
+    pub is_out_of_memory: bool,
+}
+
+impl Moment {
+    fn grow(self) -> Result<(), Error> {
+        match self.is_out_of_memory {
+            true => Err(Error::OutOfMemory),
+            false => Ok(()),
+        }
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Model {
@@ -24,21 +65,29 @@ pub struct Model {
 
 impl Model {
     /// Runs a command and gives its reply, as under `FORMAT MAP` where it takes that.
-    pub fn run(&mut self, key: &'static str, request: &Request, now: u64) -> Result<Value, Misuse> {
-        if let Some(sale) = self.sales.get_mut(key) {
-            return sale.run(request, now);
+    pub fn run(&mut self, key: &'static str, request: &Request, at: Moment) -> Result<Value, Error> {
+        use Request::*;
+        let always_grows = match request {
+            Set(_) | Add { .. } | Create(_) | Give(_) | Take(_) | Carry { .. } => true,
+            _ => request.places_orders(),
+        };
+        if always_grows {
+            at.grow()?;
         }
+        if let Some(sale) = self.sales.get_mut(key) {
+            return sale.run(request, at);
+        }
+        let mut sale = Sale::unborn();
         match request {
-            Request::Set(_) | Request::Create(_) => {
-                let mut sale = Sale::unborn();
-                let reply = sale.run(request, now);
+            Set(_) | Create(_) => {
+                let reply = sale.run(request, at);
                 if !sale.log.is_empty() {
                     self.sales.insert(key, sale);
                 }
                 reply
             }
-            _ if request.has_details() => Ok(Outcome::of("NO_SALE").show()),
-            _ if request.is_write() => Ok("NO_SALE".into()),
+            Batch(asks) => Ok(vec![bare(request, "NO_SALE"); asks.len()].into()),
+            _ if request.is_write() || request.has_details() => Ok(bare(request, "NO_SALE")),
             _ => Ok(Value::Null),
         }
     }
@@ -49,49 +98,96 @@ impl Model {
 }
 
 impl Sale {
-    fn run(&mut self, request: &Request, now: u64) -> Result<Value, Misuse> {
-        if request.is_write() {
-            self.record_overdue(request, now);
+    fn run(&mut self, request: &Request, at: Moment) -> Result<Value, Error> {
+        let address = request.address();
+        let named = match request {
+            Request::Access(_, users) => users.as_slice(),
+            _ => address.user.as_slice(),
+        };
+        if named.iter().any(|user| self.is_stranger(user)) {
+            return Ok(bare(request, "WRONG_PART"));
+        }
+        if matches!(request, Request::Settle(..)) && named.is_empty() && self.rules.part.is_some() {
+            return Err(Error::Misuse);
         }
         Ok(match request {
-            Request::Set(set) => self.set_stock(set, now)?.into(),
-            Request::Add { delta, item, id } => self.add_stock(*delta, item, id, now)?.into(),
-            Request::Create(rules) => self.create(rules, now)?.into(),
+            Request::Batch(asks) => self.buy_each(asks, at.now),
+            Request::Sweep => {
+                self.sweep(at.now);
+                "OK".into()
+            }
+            Request::Check(ask) => self.check(ask, at.now),
+            Request::Get(item) => self.show_stock(item, at.now),
+            Request::Info => self.show_info(at.now),
+            Request::Items(page) => self.show_items(*page, at.now),
+            Request::Orders(filter, page) => self.show_orders(filter, *page, at.now),
+            Request::Quotas(user) => self.show_quotas(user, at.now),
+            Request::Flows(_) if self.rules.part.is_none() => return Err(Error::Misuse),
+            Request::Flows(page) => self.show_flows(*page),
+            _ => {
+                let mut budget = Budget::new();
+                self.catch_up(&address, &mut budget, at.now);
+                let before = self.news.len();
+                let outcome = self.write(request, at)?;
+                if self.news.len() > before && !request.places_orders() {
+                    self.work_list(&mut budget, at.now);
+                }
+                match request.has_details() {
+                    true => self.show_outcome(&outcome, at.now),
+                    false => outcome.status.into(),
+                }
+            }
+        })
+    }
+
+    fn write(&mut self, request: &Request, at: Moment) -> Result<Outcome, Error> {
+        let now = at.now;
+        let word = match request {
+            Request::Buy(ask) => return Ok(self.buy(ask, Way::Buy, now)),
+            Request::Join(ask) => return Ok(self.buy(ask, Way::Join, now)),
+            Request::Import(ask, how) => return Ok(self.buy(ask, Way::Import(*how), now)),
+            Request::Adopt { order, keep_number } => return Ok(self.adopt(order, *keep_number, now)),
+            Request::Settle(verb, address) => return self.settle(verb, address, at),
+            Request::Set(set) => self.set_stock(set, now)?,
+            Request::Add { delta, item, id } => self.add_stock(*delta, item, id, now)?,
+            Request::Create(rules) => self.create(rules, now)?,
             Request::Config {
                 item,
                 if_version,
                 rules,
-            } => self.config(item, *if_version, rules, now)?.into(),
-            Request::Buy(purchase) => self.buy(purchase, None, now).show(),
-            Request::Import(purchase, how) => self.buy(purchase, Some(*how), now).show(),
-            Request::Check(purchase) => self.check(purchase, now).show(),
-            Request::Settle(verb, address) => self.settle(*verb, address, now).show(),
-            Request::Sweep => "OK".into(),
-            Request::Get(item) => self.show_stock(item),
-            Request::Info => self.show_info(now),
-            Request::Items(page) => self.show_items(*page),
-            Request::Orders(filter, page) => self.show_orders(filter, *page, now),
-        })
-    }
-
-    fn record(&mut self, kind: &str, at: u64, mut fields: Value) {
-        fields["seq"] = json!(self.log.len() + 1);
-        fields["at"] = json!(at);
-        fields["type"] = json!(kind);
-        self.apply(Event::new(fields));
+            } => self.config(item, *if_version, rules, at)?,
+            Request::Quota(name, units, scope) => self.set_quota(name, *units, scope, at)?,
+            Request::Access(access, users) => {
+                if *access != Access::Reset {
+                    at.grow()?;
+                }
+                self.set_access(*access, users, now);
+                "OK"
+            }
+            Request::Draw(seed) => self.draw(seed, now)?,
+            Request::Give(transfer) => self.transfer(transfer, true, now)?,
+            Request::Take(transfer) => self.transfer(transfer, false, now)?,
+            Request::Alone {
+                item,
+                is_alone,
+                if_version,
+            } => self.set_alone(item, *is_alone, *if_version, at)?,
+            Request::Carry {
+                units,
+                item,
+                orders,
+                buyers,
+            } => self.carry(item, [*units, orders.unwrap_or(0), buyers.unwrap_or(0)], now),
+            _ => unreachable!("{request:?} has no single answer"),
+        };
+        Ok(Outcome::of(word))
     }
 }
 
-impl Request {
-    /// The order and user that a write is about.
-    pub fn address(&self) -> Address {
-        match self {
-            Self::Buy(purchase) | Self::Import(purchase, _) => Address {
-                id: purchase.id.clone(),
-                user: Some(purchase.user.clone()),
-            },
-            Self::Settle(_, address) => address.clone(),
-            _ => Address::default(),
-        }
+/// An answer that has nothing to tell but its word.
+fn bare(request: &Request, status: &str) -> Value {
+    match request.has_details() {
+        true => Sale::default().show_outcome(&Outcome::of(status), 0),
+        false => status.into(),
     }
 }

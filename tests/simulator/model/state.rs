@@ -1,86 +1,124 @@
-//! A sale as nothing but the sum of its events, and how the reads show it.
+//! A sale as the sum of its steps.
 //!
-//! [`Sale::apply`] is the only code that changes a sale, and it sees only what `EVENTS` shows. So
-//! where the module's log and reads both equal the model's, the log alone rebuilds the sale.
+//! [`Sale::apply`] is the only code that changes a sale, and of an event it sees only what `EVENTS`
+//! shows. So where the module's log and reads both equal the model's, the log rebuilds the sale.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use crate::request::{Address, Line, Page};
+use super::order::{Order, State, units};
+use super::rules::{Quota, Rules};
+use crate::json::{number, text};
+use crate::request::{Address, ItemName, Line, Scope};
 
 /// Shared between copies of a sale, so that the pointer tells an event from a later twin.
 pub type Event = Rc<Value>;
 
-#[derive(Clone, Default)]
-pub struct Sale {
-    pub log: Vec<Event>,
-    pub version: u64,
-    pub rules: Rules,
-    pub items: Vec<Item>,
-    pub orders: Vec<Order>,
-    pub voided: BTreeSet<String>,
-    /// What each `ID` of `STOCK.ADD` did: its item and delta.
-    pub additions: BTreeMap<String, (Option<String>, i64)>,
-    /// Positions in `orders`, kept only so that runs with thousands of orders stay quick.
-    pub holds: BTreeSet<usize>,
-    by_id: BTreeMap<String, usize>,
-    by_user: BTreeMap<String, Vec<usize>>,
+/// An event, or one of the few changes that log none.
+#[derive(Clone)]
+pub enum Step {
+    Log(Event),
+    /// Drops the events up to this `seq`.
+    Trim(usize),
+    /// Gives lots to this many entries.
+    Rank(usize),
+    /// This order was adopted from one with that number.
+    Origin(u64, u64),
 }
 
-/// The default is an item's. An item has no use for the last two.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Rules {
-    pub limit: Option<u64>,
-    pub start: Option<u64>,
-    pub end: Option<u64>,
-    pub paused: bool,
-    pub hold_ms: Option<u64>,
-    pub rebuy: bool,
+#[derive(Clone, Default)]
+pub struct Sale {
+    /// All events, the trimmed ones too.
+    pub log: Vec<Event>,
+    pub trimmed: usize,
+    /// The steps that no replica has been given yet.
+    pub news: Vec<Step>,
+    pub version: u64,
+    pub needs_format_2: bool,
+    pub rules: Rules,
+    pub items: Vec<Item>,
+    pub quotas: Vec<Quota>,
+    /// Those that are not forgotten, by number.
+    pub orders: BTreeMap<u64, Order>,
+    pub last_number: u64,
+    pub buyers: u64,
+    pub voided: BTreeSet<String>,
+    /// What each `ID` of `STOCK.ADD` did: its item and delta.
+    pub additions: BTreeMap<String, (ItemName, i64)>,
+    /// `invited` or `banned`.
+    pub access: BTreeMap<String, String>,
+    pub seed: Option<String>,
+    pub unranked: BTreeSet<u64>,
+    /// The number of each user's newest unnamed order, which may be forgotten.
+    newest_unnamed: BTreeMap<String, u64>,
+    /// The rest only keeps runs with thousands of orders quick.
+    holds: BTreeSet<u64>,
+    list: BTreeSet<(u64, u64)>,
+    by_id: BTreeMap<String, u64>,
+    by_user: BTreeMap<String, BTreeSet<u64>>,
 }
 
 #[derive(Clone, Default)]
 pub struct Item {
-    pub name: Option<String>,
+    pub name: ItemName,
     pub total: u64,
     pub held: u64,
     pub sold: u64,
+    /// The sold units whose orders are forgotten.
+    pub trimmed: u64,
     pub rules: Rules,
-}
-
-#[derive(Clone)]
-pub struct Order {
-    pub number: usize,
-    pub user: String,
-    pub id: Option<String>,
-    pub state: State,
-    pub lines: Vec<Line>,
-    pub placed_at: u64,
-    pub deadline: Option<u64>,
-    pub imported: bool,
-    pub data: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    Placed,
-    Confirmed,
-    Expired,
-    Cancelled,
-    Refunded,
+    pub is_alone: bool,
+    /// The units ever given to and ever taken from each other part.
+    pub peers: BTreeMap<u64, (u64, u64)>,
 }
 
 impl Sale {
-    pub fn apply(&mut self, event: Event) {
-        match event["type"].as_str() {
-            Some("rules") => self.rules = Rules::read(&event),
-            Some("item") => self.apply_item(&event),
-            Some("voided") => self.voided.extend(text(&event["id"])),
-            _ => self.apply_order(Order::read(&event["order"])),
+    pub(super) fn record(&mut self, kind: &str, at: u64, mut fields: Value) {
+        fields["seq"] = json!(self.log.len() + 1);
+        fields["at"] = json!(at);
+        fields["type"] = json!(kind);
+        self.take_step(Step::Log(Event::new(fields)));
+    }
+
+    pub fn take_step(&mut self, step: Step) {
+        self.apply(&step);
+        self.news.push(step);
+    }
+
+    pub fn apply(&mut self, step: &Step) {
+        match *step {
+            Step::Log(ref event) => self.apply_event(event),
+            Step::Trim(seq) => self.trim(seq),
+            Step::Rank(entries) => self.rank(entries),
+            Step::Origin(number, origin) => {
+                self.change_order(number, |order| order.past.origin = Some(origin));
+            }
         }
+    }
+
+    fn apply_event(&mut self, event: &Event) {
+        self.log.push(event.clone());
         self.version = event["version"].as_u64().unwrap_or(self.version);
-        self.log.push(event);
+        self.needs_format_2 |= !fits_format_1(event);
+        match event["type"].as_str().expect("a type") {
+            "rules" => self.rules = Rules::read(event),
+            "voided" => self.voided.extend(text(&event["id"])),
+            "item" | "carried" | "transfer" | "alone" => self.apply_item(event),
+            "quota" => self.apply_quota(event),
+            "access" => {
+                let user = text(&event["user"]).expect("a user");
+                self.access.remove(&user);
+                (self.access).extend(text(&event["access"]).map(|access| (user, access)));
+            }
+            "drawn" => {
+                self.seed = text(&event["seed"]);
+                self.unranked = self.waiting().map(|order| order.number).collect();
+            }
+            _ => self.apply_order(event),
+        }
     }
 
     fn apply_item(&mut self, event: &Value) {
@@ -92,30 +130,144 @@ impl Sale {
             });
         }
         let item = self.item_mut(&name);
-        item.total = number(&event["total"]);
-        item.rules = Rules::read(event);
-        if let Some(id) = text(&event["id"]) {
-            let delta = event["delta"].as_i64().expect("a delta");
-            self.additions.insert(id, (name, delta));
+        item.total = event["total"].as_u64().unwrap_or(item.total);
+        match event["type"].as_str() {
+            Some("alone") => item.is_alone = event["alone"] == 1,
+            Some("transfer") => {
+                let sums = (number(&event["given"]), number(&event["taken"]));
+                item.peers.insert(number(&event["peer"]), sums);
+                item.is_alone &= event["delta"].as_i64() > Some(0);
+            }
+            Some("carried") => {
+                item.sold += number(&event["trimmed"]) - item.trimmed;
+                item.trimmed = number(&event["trimmed"]);
+                self.last_number = number(&event["orders"]);
+                self.buyers = number(&event["buyers"]);
+            }
+            _ => {
+                item.rules = Rules::read(event);
+                let done = (name, event["delta"].as_i64().expect("a delta"));
+                (self.additions).extend(text(&event["id"]).map(|id| (id, done)));
+            }
         }
     }
 
-    fn apply_order(&mut self, order: Order) {
-        let at = order.number - 1;
+    fn apply_quota(&mut self, event: &Value) {
+        let name = text(&event["quota"]).expect("a name");
+        let at = self.quotas.iter().position(|quota| quota.name == name);
+        match (at, event["units"].as_u64()) {
+            (Some(at), Some(units)) => self.quotas[at].units = units,
+            (at, None) => drop(self.quotas.remove(at.expect("the log made the quota first"))),
+            (None, Some(units)) => self.quotas.push(Quota {
+                name,
+                units,
+                scope: Scope::read(event),
+                made: self.log.len(),
+            }),
+        }
+    }
+
+    fn apply_order(&mut self, event: &Value) {
+        let mut order = Order::read(&event["order"]);
+        let before = self.take_out(order.number);
+        if let Some(before) = &before {
+            order.past = before.past;
+        } else {
+            self.last_number = order.number;
+            self.buyers += u64::from(!self.by_user.contains_key(&order.user));
+            if order.id.is_none() {
+                (self.newest_unnamed).insert(order.user.clone(), order.number);
+            }
+        }
+        let owned = before.as_ref().filter(|before| before.owns_stock());
+        if order.owns_stock() && order.grew_from(owned.map_or(&[], |before| &before.lines)) {
+            order.past.won = Some((self.log.len(), number(&event["at"])));
+        }
+        order.past.last_event = self.log.len();
+        self.put_in(order);
+    }
+
+    fn rank(&mut self, entries: usize) {
+        let seed = self.seed.clone().expect("the draw has begun");
+        let mut rest = std::mem::take(&mut self.unranked).into_iter();
+        for number in rest.by_ref().take(entries) {
+            self.change_order(number, |order| {
+                let hash = Sha256::digest(format!("{seed}\n{}", order.user));
+                let first = hash.first_chunk().expect("a hash has 32 bytes");
+                order.past.lot = Some(u64::from_be_bytes(*first) >> 1);
+            });
+        }
+        self.unranked = rest.collect();
+    }
+
+    fn trim(&mut self, seq: usize) {
+        for event in self.log[self.trimmed..seq].to_vec() {
+            self.trimmed += 1;
+            self.needs_format_2 = true;
+            let id = event["id"].as_str().unwrap_or_default();
+            if event["type"] == "voided" {
+                self.voided.remove(id);
+            } else if event["type"] == "item" {
+                self.additions.remove(id);
+            } else if let Some(number) = event["order"]["number"].as_u64() {
+                let order = &self.orders[&number];
+                if order.past.last_event == self.trimmed && !self.must_keep(order) {
+                    self.forget(number);
+                }
+            }
+        }
+    }
+
+    fn must_keep(&self, order: &Order) -> bool {
+        let has_limit = |name: &ItemName| {
+            let mut quotas = self.quotas.iter().map(|quota| &quota.scope);
+            (self.rules.limit.or(self.known_item(name).rules.limit)).is_some()
+                || quotas.any(|it| it.per_user && it.every.is_none() && it.covers(name))
+        };
+        order.is_hold()
+            || order.state == State::Waiting
+            || order.is_live() && order.id.is_none()
+            || order.usage(self.rules.rebuy, has_limit) > 0
+    }
+
+    fn forget(&mut self, number: u64) {
+        let order = self.take_out(number).expect("it is kept");
+        for (name, qty) in order.lines.iter().filter(|_| order.owns_stock()) {
+            let item = self.item_mut(name);
+            item.sold += qty;
+            item.trimmed += qty;
+        }
+    }
+
+    fn change_order(&mut self, number: u64, change: impl FnOnce(&mut Order)) {
+        if let Some(mut order) = self.take_out(number) {
+            change(&mut order);
+            self.put_in(order);
+        }
+    }
+
+    fn put_in(&mut self, order: Order) {
+        let number = order.number;
         self.count(&order, |units, qty| units + qty);
-        if order.is_hold() {
-            self.holds.insert(at);
-        } else {
-            self.holds.remove(&at);
+        self.holds.extend(order.is_hold().then_some(number));
+        (self.list).extend((order.state == State::Waiting).then(|| turn(&order)));
+        self.by_id.extend(order.id.clone().map(|id| (id, number)));
+        (self.by_user.entry(order.user.clone()).or_default()).insert(number);
+        self.orders.insert(number, order);
+    }
+
+    pub(super) fn take_out(&mut self, number: u64) -> Option<Order> {
+        let order = self.orders.remove(&number)?;
+        self.count(&order, |units, qty| units - qty);
+        self.holds.remove(&number);
+        self.list.remove(&turn(&order));
+        self.by_id.remove(order.id.as_deref().unwrap_or_default());
+        let own = self.by_user.get_mut(&order.user).expect("it has a user");
+        own.remove(&number);
+        if own.is_empty() {
+            self.by_user.remove(&order.user);
         }
-        if at < self.orders.len() {
-            let before = std::mem::replace(&mut self.orders[at], order);
-            self.count(&before, |units, qty| units - qty);
-        } else {
-            self.by_id.extend(order.id.clone().map(|id| (id, at)));
-            self.by_user.entry(order.user.clone()).or_default().push(at);
-            self.orders.push(order);
-        }
+        Some(order)
     }
 
     fn count(&mut self, order: &Order, change: fn(u64, u64) -> u64) {
@@ -123,120 +275,60 @@ impl Sale {
             let item = self.item_mut(name);
             if order.is_hold() {
                 item.held = change(item.held, *qty);
-            } else if order.is_live() {
+            } else if order.owns_stock() {
                 item.sold = change(item.sold, *qty);
             }
         }
     }
 
-    pub fn item(&self, name: &Option<String>) -> Option<&Item> {
+    pub fn item(&self, name: &ItemName) -> Option<&Item> {
         self.items.iter().find(|item| item.name == *name)
     }
 
-    fn item_mut(&mut self, name: &Option<String>) -> &mut Item {
-        let item = self.items.iter_mut().find(|item| item.name == *name);
-        item.expect("the log created the item first")
+    pub fn known_item(&self, name: &ItemName) -> &Item {
+        self.item(name).expect("the log made the item first")
     }
 
-    pub fn sum(&self, units: fn(&Item) -> u64) -> u64 {
+    fn item_mut(&mut self, name: &ItemName) -> &mut Item {
+        let item = self.items.iter_mut().find(|item| item.name == *name);
+        item.expect("the log made the item first")
+    }
+
+    pub fn sum(&self, units: impl Fn(&Item) -> u64) -> u64 {
         self.items.iter().map(units).sum()
+    }
+
+    /// One line for each item, in the sale's order; none if some item is unknown.
+    pub fn added_up(&self, lines: &[Line]) -> Option<Vec<Line>> {
+        let line_of = |item: &Item| {
+            let qty = units(lines, |name| *name == item.name);
+            (qty > 0).then(|| (item.name.clone(), qty))
+        };
+        let known = lines.iter().all(|(name, _)| self.item(name).is_some());
+        known.then(|| self.items.iter().filter_map(line_of).collect())
     }
 
     /// A user's orders, newest first.
     pub fn orders_of(&self, user: &str) -> impl Iterator<Item = &Order> + use<'_> {
-        let positions = self.by_user.get(user).into_iter().flatten();
-        positions.rev().map(|&at| &self.orders[at])
+        let numbers = self.by_user.get(user).into_iter().flatten();
+        numbers.rev().map(|number| &self.orders[number])
     }
 
-    pub fn named(&self, id: &str) -> Option<&Order> {
-        self.by_id.get(id).map(|&at| &self.orders[at])
+    /// By number.
+    pub fn holds(&self) -> impl Iterator<Item = &Order> {
+        self.holds.iter().map(|number| &self.orders[number])
+    }
+
+    /// The waiting list, from its head.
+    pub fn waiting(&self) -> impl ExactSizeIterator<Item = &Order> {
+        self.list.iter().map(|(_, number)| &self.orders[number])
     }
 
     pub fn addressed(&self, address: &Address) -> Option<&Order> {
-        match &address.id {
-            Some(id) => self.named(id),
-            None => (self.orders_of(address.user.as_ref()?)).find(|order| order.id.is_none()),
-        }
-    }
-
-    pub fn show_info(&self, now: u64) -> Value {
-        let state = match self.rules {
-            rules if rules.paused => "paused",
-            rules if rules.is_early(now) => "not_started",
-            rules if rules.is_over(now) => "ended",
-            _ => "open",
-        };
-        self.rules.added_to_sale(json!({
-            "state": state,
-            "version": self.version,
-            "total": self.sum(|item| item.total),
-            "available": self.sum(Item::available),
-            "held": self.sum(|item| item.held),
-            "sold": self.sum(|item| item.sold),
-            "items": self.items.len(),
-            "buyers": self.by_user.len(),
-            "orders": self.orders.len(),
-            "events": self.log.len(),
-        }))
-    }
-
-    pub fn show_stock(&self, name: &Option<String>) -> Value {
-        let units = match name {
-            None => Some(self.sum(Item::available)),
-            Some(_) => self.item(name).map(Item::available),
-        };
-        json!(units.map(|units| units.to_string()))
-    }
-
-    pub fn show_items(&self, page: Page) -> Value {
-        let items = self.items.iter().skip(page.offset).take(page.count);
-        items.map(Item::show).collect()
-    }
-
-    pub fn show_orders(&self, filter: &Address, page: Page, now: u64) -> Value {
-        let orders = self.orders.iter().rev();
-        orders
-            .filter(|order| filter.id.is_none() || order.id == filter.id)
-            .filter(|order| filter.user.as_ref().is_none_or(|user| order.user == *user))
-            .skip(page.offset)
-            .take(page.count)
-            .map(|order| order.show_at(now))
-            .collect()
-    }
-}
-
-impl Rules {
-    fn read(event: &Value) -> Self {
-        Self {
-            limit: event["limit"].as_u64(),
-            start: event["start"].as_u64(),
-            end: event["end"].as_u64(),
-            paused: event["paused"] == 1,
-            hold_ms: event["hold_ms"].as_u64(),
-            rebuy: event["rebuy"] == 1,
-        }
-    }
-
-    pub fn added_to_item(&self, mut fields: Value) -> Value {
-        fields["limit"] = json!(self.limit);
-        fields["start"] = json!(self.start);
-        fields["end"] = json!(self.end);
-        fields["paused"] = json!(u8::from(self.paused));
-        fields
-    }
-
-    pub fn added_to_sale(&self, mut fields: Value) -> Value {
-        fields["hold_ms"] = json!(self.hold_ms);
-        fields["rebuy"] = json!(u8::from(self.rebuy));
-        self.added_to_item(fields)
-    }
-
-    pub fn is_early(&self, now: u64) -> bool {
-        self.start.is_some_and(|start| now < start)
-    }
-
-    pub fn is_over(&self, now: u64) -> bool {
-        self.end.is_some_and(|end| now >= end)
+        self.orders.get(match &address.id {
+            Some(id) => self.by_id.get(id)?,
+            None => self.newest_unnamed.get(address.user.as_ref()?)?,
+        })
     }
 }
 
@@ -246,93 +338,27 @@ impl Item {
         left.expect("the log oversells nothing")
     }
 
-    fn show(&self) -> Value {
-        self.rules.added_to_item(json!({
-            "item": self.name,
-            "total": self.total,
-            "available": self.available(),
-            "held": self.held,
-            "sold": self.sold,
-        }))
+    /// What it has taken from other parts, less what it has given them.
+    pub fn inflow(&self) -> i64 {
+        let net = |(given, taken): &(u64, u64)| *taken as i64 - *given as i64;
+        self.peers.values().map(net).sum()
     }
 }
 
-impl Order {
-    fn read(order: &Value) -> Self {
-        let lines = order["items"].as_array().expect("lines").iter();
-        let line = |line: &Value| (text(&line["item"]), number(&line["qty"]));
-        let state = (State::ALL.into_iter()).find(|state| order["state"] == state.name());
-        Self {
-            number: number(&order["number"]) as usize,
-            user: text(&order["user"]).expect("a user"),
-            id: text(&order["id"]),
-            state: state.expect("a state"),
-            lines: lines.map(line).collect(),
-            placed_at: number(&order["placed_at"]),
-            deadline: order["expires_at"].as_u64(),
-            imported: order["imported"] == 1,
-            data: text(&order["data"]),
+/// Those who were drawn stand before those who came later.
+fn turn(order: &Order) -> (u64, u64) {
+    (order.past.lot.unwrap_or(u64::MAX), order.number)
+}
+
+fn fits_format_1(event: &Value) -> bool {
+    match event["type"].as_str().expect("a type") {
+        "rules" => Rules::read(event).fit_format_1(),
+        "item" | "voided" => true,
+        "placed" | "confirmed" | "expired" | "cancelled" => event["adopted"] == 0,
+        "refunded" => {
+            let is_plain = event["order"]["refunds"][0].is_null();
+            event["adopted"] == 0 && event["from"] == "confirmed" && is_plain
         }
+        _ => false,
     }
-
-    pub fn is_live(&self) -> bool {
-        matches!(self.state, State::Placed | State::Confirmed)
-    }
-
-    fn is_hold(&self) -> bool {
-        self.state == State::Placed && self.deadline.is_some()
-    }
-
-    pub fn is_overdue(&self, now: u64) -> bool {
-        self.is_hold() && self.deadline <= Some(now)
-    }
-
-    pub fn show_at(&self, now: u64) -> Value {
-        let overdue = self.is_overdue(now);
-        self.show_as(if overdue { State::Expired } else { self.state })
-    }
-
-    pub fn show_as(&self, state: State) -> Value {
-        let line = |(item, qty): &Line| json!({"item": item, "qty": qty});
-        let has_deadline = matches!(state, State::Placed | State::Expired);
-        json!({
-            "number": self.number,
-            "user": self.user,
-            "id": self.id,
-            "state": state.name(),
-            "qty": self.lines.iter().map(|(_, qty)| qty).sum::<u64>(),
-            "items": self.lines.iter().map(line).collect::<Value>(),
-            "placed_at": self.placed_at,
-            "expires_at": self.deadline.filter(|_| has_deadline),
-            "imported": u8::from(self.imported),
-            "data": self.data,
-        })
-    }
-}
-
-impl State {
-    const ALL: [Self; 5] = [
-        Self::Placed,
-        Self::Confirmed,
-        Self::Expired,
-        Self::Cancelled,
-        Self::Refunded,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["placed", "confirmed", "expired", "cancelled", "refunded"][self as usize]
-    }
-
-    /// The answer of a command that an order in this state does not allow.
-    pub fn refusal(self) -> String {
-        format!("ORDER_{}", self.name().to_uppercase())
-    }
-}
-
-fn text(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned)
-}
-
-pub fn number(value: &Value) -> u64 {
-    (value.as_u64()).unwrap_or_else(|| panic!("expected a number that is not negative: {value}"))
 }

@@ -1,14 +1,14 @@
-//! `CREATE`, `CONFIG`, `STOCK.SET` and `STOCK.ADD`.
+//! Setting a sale up: `CREATE`, `CONFIG`, `STOCK.SET`, `STOCK.ADD`, `QUOTA` and `ACCESS`.
 
 use serde_json::json;
 
-use super::Misuse;
-use super::state::{Item, Rules, Sale};
-use crate::request::{Rule, SetStock};
+use super::rules::Rules;
+use super::state::{Item, Sale};
+use super::{Error, Moment, Word};
+use crate::request::{Access, ItemName, Line, Rule, Scope, SetStock};
 
-const TOTAL_MAX: u64 = 10u64.pow(15);
-
-type Word = Result<&'static str, Misuse>;
+pub const TOTAL_MAX: u64 = 10u64.pow(15);
+const QUOTAS_OVER_AN_ITEM_MAX: usize = 16;
 
 impl Sale {
     /// A missing key: version 0, no events, and the rules that a new sale would start from.
@@ -23,15 +23,15 @@ impl Sale {
         if self.version > 0 {
             return Ok("EXISTS");
         }
-        self.change(changed(self.rules, rules)?, None, None, now)
+        self.change(self.changed(rules, now)?, None, None, now)
     }
 
     pub(super) fn config(
         &mut self,
-        name: &Option<String>,
+        name: &ItemName,
         if_version: Option<u64>,
         rules: &[Rule],
-        now: u64,
+        at: Moment,
     ) -> Word {
         if name.is_some() && self.item(name).is_none() {
             return Ok("NO_ITEM");
@@ -40,10 +40,14 @@ impl Sale {
             return Ok("CONFLICT");
         }
         let Some(mut item) = self.item(name).filter(|_| name.is_some()).cloned() else {
-            return self.change(changed(self.rules, rules)?, None, None, now);
+            let rules = self.changed(rules, at.now)?;
+            stop_or_grow(self.rules, rules, at)?;
+            return self.change(rules, None, None, at.now);
         };
-        item.rules = self.changed_for_item(item.rules, rules)?;
-        self.change(self.rules, Some(item), None, now)
+        let rules = self.changed_for_item(item.rules, rules)?;
+        stop_or_grow(item.rules, rules, at)?;
+        item.rules = rules;
+        self.change(self.rules, Some(item), None, at.now)
     }
 
     pub(super) fn set_stock(&mut self, set: &SetStock, now: u64) -> Word {
@@ -54,13 +58,14 @@ impl Sale {
             return Ok("CONFLICT");
         }
         let mut item = self.item(&set.item).cloned().unwrap_or_default();
-        (item.name, item.total) = (set.item.clone(), set.total);
+        let total = set.total.checked_add_signed(item.inflow());
+        (item.name, item.total) = (set.item.clone(), total.ok_or(Error::Misuse)?);
         let is_other_kind = |other: &Item| other.name.is_some() != item.name.is_some();
         if self.items.iter().any(is_other_kind) || item.total < item.held + item.sold {
-            return Err(Misuse);
+            return Err(Error::Misuse);
         }
         if item.name.is_none() {
-            return self.change(changed(self.rules, &set.rules)?, Some(item), None, now);
+            return self.change(self.changed(&set.rules, now)?, Some(item), None, now);
         }
         item.rules = self.changed_for_item(item.rules, &set.rules)?;
         self.change(self.rules, Some(item), None, now)
@@ -69,7 +74,7 @@ impl Sale {
     pub(super) fn add_stock(
         &mut self,
         delta: i64,
-        name: &Option<String>,
+        name: &ItemName,
         id: &Option<String>,
         now: u64,
     ) -> Word {
@@ -88,61 +93,143 @@ impl Sale {
         self.change(self.rules, Some(item), id.as_deref(), now)
     }
 
-    fn changed_for_item(&self, before: Rules, rules: &[Rule]) -> Result<Rules, Misuse> {
+    /// Takes units off sale, as `NORESTOCK` does.
+    pub(super) fn write_off(&mut self, lines: &[Line], now: u64) {
+        let version = self.version + 1;
+        for (name, qty) in lines {
+            let mut item = self.known_item(name).clone();
+            item.total -= qty;
+            self.log_item(&item, version, None, now);
+        }
+    }
+
+    fn changed(&self, changes: &[Rule], now: u64) -> Result<Rules, Error> {
+        let (old, new) = (self.rules, self.rules.with(changes));
+        let may_move_draw = match old.draw_at {
+            None => self.last_number == 0,
+            Some(time) => new.draw_at.is_some() && now < time && self.seed.is_none(),
+        };
+        require(new.draw_at == old.draw_at || may_move_draw)?;
+        require(new.draw_at.is_none() || new.queue.is_some())?;
+        require(new.part.is_none() || new.queue.is_none())?;
+        require(is_before(new.start, new.end) && is_before(new.draw_at, new.end))?;
+        Ok(new)
+    }
+
+    fn changed_for_item(&self, old: Rules, changes: &[Rule]) -> Result<Rules, Error> {
         let above_the_sales = |rule: &Rule| match (rule, self.rules.limit) {
             (Rule::Limit(Some(item)), Some(sale)) => *item > sale,
             _ => false,
         };
-        if rules.iter().any(above_the_sales) {
-            return Err(Misuse);
-        }
-        changed(before, rules)
+        let new = old.with(changes);
+        require(!changes.iter().any(above_the_sales) && is_before(new.start, new.end))?;
+        Ok(new)
     }
 
     /// Logs, under one new version, whichever of the sale's rules and the item differ.
     fn change(&mut self, rules: Rules, item: Option<Item>, id: Option<&str>, now: u64) -> Word {
         let version = self.version + 1;
-        let mut item_event = None;
-        if let Some(item) = item {
-            let before = self.item(&item.name).map(|old| (old.total, old.rules));
-            let total_before = before.map_or(0, |(total, _)| total);
-            if self.sum(|item| item.total) - total_before + item.total > TOTAL_MAX {
-                return Err(Misuse);
-            }
-            if before != Some((item.total, item.rules)) {
-                item_event = Some(item.rules.added_to_item(json!({
-                    "version": version,
-                    "item": item.name,
-                    "total": item.total,
-                    "delta": item.total as i64 - total_before as i64,
-                    "id": id,
-                })));
-            }
+        let old = |item: &Item| self.item(&item.name).map(|old| (old.total, old.rules));
+        let item = item.filter(|item| old(item) != Some((item.total, item.rules)));
+        if let Some(item) = &item {
+            let others = self.sum(|other| other.total * u64::from(other.name != item.name));
+            require(others + item.total <= TOTAL_MAX)?;
         }
         if version == 1 || rules != self.rules {
-            let fields = rules.added_to_sale(json!({"version": version}));
+            let fields = rules.added_to_sale(&self.seed, json!({"version": version}));
             self.record("rules", now, fields);
         }
-        if let Some(fields) = item_event {
-            self.record("item", now, fields);
+        if let Some(item) = item {
+            self.log_item(&item, version, id, now);
         }
         Ok("OK")
     }
-}
 
-fn changed(mut rules: Rules, changes: &[Rule]) -> Result<Rules, Misuse> {
-    for change in changes {
-        match *change {
-            Rule::Limit(units) => rules.limit = units,
-            Rule::Start(time) => rules.start = time,
-            Rule::End(time) => rules.end = time,
-            Rule::Paused(on) => rules.paused = on,
-            Rule::HoldMs(ms) => rules.hold_ms = ms,
-            Rule::Rebuy(on) => rules.rebuy = on,
+    fn log_item(&mut self, item: &Item, version: u64, id: Option<&str>, now: u64) {
+        let before = self.item(&item.name).map_or(0, |old| old.total);
+        let fields = item.rules.added_to_item(json!({
+            "version": version,
+            "item": item.name,
+            "total": item.total,
+            "delta": item.total as i64 - before as i64,
+            "id": id,
+        }));
+        self.record("item", now, fields);
+    }
+
+    pub(super) fn set_quota(
+        &mut self,
+        name: &str,
+        units: Option<u64>,
+        scope: &Scope,
+        at: Moment,
+    ) -> Word {
+        let known = self.quotas.iter().find(|quota| quota.name == name);
+        let scope = match (units, known) {
+            (None, None) => return Ok("OK"),
+            (None, Some(known)) => known.scope.clone(),
+            (Some(units), _) => {
+                let lines: Vec<_> = scope.items.iter().map(|it| (Some(it.clone()), 1)).collect();
+                let Some(lines) = self.added_up(&lines) else {
+                    return Ok("NO_ITEM");
+                };
+                let scope = Scope {
+                    items: lines.into_iter().filter_map(|(name, _)| name).collect(),
+                    ..scope.clone()
+                };
+                match known {
+                    Some(known) if known.scope != scope => return Ok("CONFLICT"),
+                    Some(known) if known.units == units => return Ok("OK"),
+                    Some(_) => {}
+                    None => require(self.has_room_for(&scope))?,
+                }
+                at.grow()?;
+                scope
+            }
+        };
+        let fields = json!({"version": self.version + 1, "quota": name, "units": units});
+        self.record("quota", at.now, scope.added_to(fields));
+        Ok("OK")
+    }
+
+    fn has_room_for(&self, scope: &Scope) -> bool {
+        let over = |name: &ItemName| self.quotas.iter().filter(|it| it.scope.covers(name)).count();
+        // No name stands for the items still to come.
+        let names = self.items.iter().map(|item| &item.name).chain([&None]);
+        let mut covered = names.filter(|name| scope.covers(name));
+        (scope.per_user || self.rules.part.is_none())
+            && covered.all(|name| over(name) < QUOTAS_OVER_AN_ITEM_MAX)
+    }
+
+    pub(super) fn set_access(&mut self, access: Access, users: &[String], now: u64) {
+        for user in users {
+            let new = match access {
+                Access::Invite if self.is_banned(user) => continue,
+                Access::Invite => Some("invited"),
+                Access::Ban => Some("banned"),
+                Access::Reset => None,
+            };
+            if self.access.get(user).map(String::as_str) != new {
+                self.record("access", now, json!({"user": user, "access": new}));
+            }
         }
     }
-    match (rules.start, rules.end) {
-        (Some(start), Some(end)) if end <= start => Err(Misuse),
-        _ => Ok(rules),
+}
+
+/// At `maxmemory`, rules change only to stop a sale in a way in which it is not stopped yet.
+fn stop_or_grow(old: Rules, new: Rules, at: Moment) -> Result<(), Error> {
+    let stops = |rules: Rules| [rules.paused, rules.frozen, rules.is_over(at.now)];
+    let undoes_none = std::iter::zip(stops(old), stops(new)).all(|(was, is)| is || !was);
+    match old == new || undoes_none && stops(old) != stops(new) {
+        true => Ok(()),
+        false => at.grow(),
     }
+}
+
+fn is_before(first: Option<u64>, last: Option<u64>) -> bool {
+    first.zip(last).is_none_or(|(first, last)| first < last)
+}
+
+fn require(holds: bool) -> Result<(), Error> {
+    holds.then_some(()).ok_or(Error::Misuse)
 }

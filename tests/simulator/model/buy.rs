@@ -1,0 +1,175 @@
+//! `BUY`, `MBUY`, `CHECK`, `JOIN` and `IMPORT`, row by row.
+
+use serde_json::{Value, json};
+
+use super::judge::Claim;
+use super::order::{Order, State};
+use super::state::Sale;
+use super::upkeep::Budget;
+use super::views::Outcome;
+use crate::request::{Import, Purchase};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Buy,
+    Join,
+    Import(Import),
+}
+
+impl Sale {
+    pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
+        let mut imagined = self.clone();
+        imagined.catch_up(&ask.address(), &mut Budget::new(), now);
+        let mut outcome = imagined.buy(ask, Way::Buy, now);
+        if imagined.last_number > self.last_number {
+            imagined.take_out(imagined.last_number);
+            outcome.order = None;
+        }
+        if outcome.status == "ALL_HELD" {
+            outcome.retry_at = self.next_deadline();
+        }
+        imagined.show_outcome(&outcome, now)
+    }
+
+    pub(super) fn buy_each(&mut self, asks: &[Purchase], now: u64) -> Value {
+        let mut budget = Budget::new();
+        let buy = |ask: &Purchase| {
+            let mut names = ask.id.iter().chain([&ask.user]);
+            let outcome = if !names.all(|name| is_name(name)) {
+                Outcome::of("INVALID")
+            } else if self.is_stranger(&ask.user) {
+                Outcome::of("WRONG_PART")
+            } else {
+                self.catch_up(&ask.address(), &mut budget, now);
+                self.buy(ask, Way::Buy, now)
+            };
+            self.show_outcome(&outcome, now)
+        };
+        asks.iter().map(buy).collect()
+    }
+
+    pub(super) fn buy(&mut self, ask: &Purchase, way: Way, now: u64) -> Outcome {
+        if let Some(outcome) = self.buy_again(ask, way, now) {
+            return outcome;
+        }
+        let Some(lines) = self.added_up(&ask.lines) else {
+            return Outcome::of("NO_ITEM");
+        };
+        let order = Order {
+            number: self.last_number + 1,
+            user: ask.user.clone(),
+            id: ask.id.clone(),
+            lines,
+            placed_at: Some(now),
+            deadline: match way {
+                Way::Buy | Way::Join => self.rules.hold_ms.map(|hold_ms| now + hold_ms),
+                Way::Import(Import::Until(time)) => time,
+                Way::Import(Import::Confirmed) => None,
+            },
+            imported: matches!(way, Way::Import(_)),
+            data: ask.data.clone(),
+            revision: 1,
+            ..Order::default()
+        };
+        let claim = match way {
+            Way::Join if self.is_drawing() && self.takes_entries(now) => Claim::Entry,
+            Way::Buy | Way::Join => Claim::Purchase,
+            Way::Import(_) => Claim::Import,
+        };
+        let may_wait = way == Way::Join && self.rules.queue.is_some();
+        let lacks_stock = |it: &Outcome| ["SOLD_OUT", "NOT_ENOUGH", "ALL_HELD"].contains(&&*it.status);
+        match self.refusal(&order, claim, now) {
+            Some(refusal) if refusal.status == "DUPLICATE" => refusal,
+            _ if order.is_overdue(now) => Outcome {
+                lines: Some(order.lines),
+                ..Outcome::of("ORDER_EXPIRED")
+            },
+            Some(refusal) if may_wait && lacks_stock(&refusal) => self.wait(order, now),
+            Some(refusal) => refusal,
+            None if claim == Claim::Entry => self.wait(order, now),
+            None if way == Way::Import(Import::Confirmed) => {
+                self.log_order(&order, now);
+                self.log_order(&order.in_state(State::Confirmed), now)
+            }
+            None => self.log_order(&order, now),
+        }
+    }
+
+    fn takes_entries(&self, now: u64) -> bool {
+        self.seed.is_none() && Some(now) < self.rules.draw_at
+    }
+
+    fn wait(&mut self, order: Order, now: u64) -> Outcome {
+        if self.is_queue_full() {
+            return Outcome {
+                lines: Some(order.lines),
+                ..Outcome::of("QUEUE_FULL")
+            };
+        }
+        let order = Order {
+            state: State::Waiting,
+            placed_at: None,
+            deadline: None,
+            ..order
+        };
+        self.log_order(&order, now);
+        Outcome::of("WAITING").about(&order)
+    }
+
+    pub(super) fn is_queue_full(&self) -> bool {
+        self.waiting().len() as u64 >= self.rules.queue.unwrap_or(0)
+    }
+
+    /// The rows for an `ORDER` id that the sale knows.
+    fn buy_again(&mut self, ask: &Purchase, way: Way, now: u64) -> Option<Outcome> {
+        if self.voided.contains(ask.id.as_ref()?) {
+            return Some(Outcome::of("ORDER_CANCELLED"));
+        }
+        let order = self.addressed(&ask.address())?.clone();
+        let confirms = way == Way::Import(Import::Confirmed)
+            && matches!(order.state, State::Placed | State::Expired);
+        let lines_differ = self.added_up(&ask.lines).as_ref() != Some(&order.lines);
+        if order.user != ask.user || lines_differ && (order.revision == 1 || confirms) {
+            return Some(Outcome::of("CONFLICT"));
+        }
+        let confirmed = order.in_state(State::Confirmed);
+        Some(match order.state {
+            State::Expired if confirms => match self.refusal(&confirmed, Claim::Import, now) {
+                None => self.log_order(&confirmed, now),
+                Some(refusal) => refusal.about(&order),
+            },
+            State::Placed if confirms => self.log_order(&confirmed, now),
+            State::Placed | State::Confirmed => Outcome::replay("OK", &order),
+            State::Waiting if !matches!(way, Way::Import(_)) => Outcome::replay("WAITING", &order),
+            _ => Outcome::by_state(&order),
+        })
+    }
+
+    /// Logs that an order is now like this, and answers `OK`.
+    pub(super) fn log_order(&mut self, order: &Order, at: u64) -> Outcome {
+        self.log_order_as(order, false, at)
+    }
+
+    pub(super) fn log_order_as(&mut self, order: &Order, adopted: bool, at: u64) -> Outcome {
+        let before = self.orders.get(&order.number);
+        let mut fields = json!({
+            "from": before.map(|before| before.state.name()),
+            "adopted": u8::from(adopted),
+        });
+        fields["order"] = order.show();
+        let kind = match before.filter(|before| before.state == order.state) {
+            Some(before) if order.state == State::Placed => {
+                fields["was"] = super::order::show_lines(&before.lines);
+                "amended"
+            }
+            Some(_) if order.state == State::Confirmed => "returned",
+            _ => order.state.name(),
+        };
+        self.record(kind, at, fields);
+        Outcome::of("OK").about(order)
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    (1..=256).contains(&text.len()) && !text.contains(char::is_control)
+}

@@ -1,0 +1,82 @@
+//! A sale that is one part of several: `GIVE`, `TAKE` and `ALONE`.
+
+use crc::{CRC_32_ISO_HDLC, Crc};
+use serde_json::json;
+
+use super::state::Sale;
+use super::stock::TOTAL_MAX;
+use super::{Error, Moment, Word};
+use crate::request::{ItemName, Transfer};
+
+pub fn part_of(user: &str, parts: u64) -> u64 {
+    const ZLIB: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+    u64::from(ZLIB.checksum(user.as_bytes())) % parts
+}
+
+impl Sale {
+    pub(super) fn is_stranger(&self, user: &str) -> bool {
+        (self.rules.part).is_some_and(|(part, parts)| part_of(user, parts) != part)
+    }
+
+    pub(super) fn may_be_restocked(&self, name: &ItemName) -> bool {
+        self.rules.part.is_some() && !self.known_item(name).is_alone
+    }
+
+    pub(super) fn transfer(&mut self, transfer: &Transfer, gives: bool, now: u64) -> Word {
+        let (part, parts) = self.rules.part.ok_or(Error::Misuse)?;
+        if transfer.peer == part || transfer.peer >= parts {
+            return Err(Error::Misuse);
+        }
+        let Some(item) = self.item(&transfer.item) else {
+            return Ok("NO_ITEM");
+        };
+        let (mut given, mut taken) = item.peers.get(&transfer.peer).copied().unwrap_or_default();
+        let sum = if gives { &mut given } else { &mut taken };
+        let units = transfer.sum.saturating_sub(*sum);
+        *sum += units;
+        if gives && units > item.available() {
+            return Ok("NOT_ENOUGH");
+        }
+        if !gives && self.sum(|item| item.total) + units > TOTAL_MAX {
+            return Err(Error::Misuse);
+        }
+        let delta = units as i64 * if gives { -1 } else { 1 };
+        if units > 0 {
+            let fields = json!({
+                "version": self.version + 1,
+                "item": item.name,
+                "peer": transfer.peer,
+                "given": given,
+                "taken": taken,
+                "total": item.total as i64 + delta,
+                "delta": delta,
+            });
+            self.record("transfer", now, fields);
+        }
+        Ok("OK")
+    }
+
+    pub(super) fn set_alone(
+        &mut self,
+        name: &ItemName,
+        is_alone: bool,
+        if_version: Option<u64>,
+        at: Moment,
+    ) -> Word {
+        self.rules.part.ok_or(Error::Misuse)?;
+        let Some(item) = self.item(name) else {
+            return Ok("NO_ITEM");
+        };
+        if if_version.is_some_and(|version| version != self.version) {
+            return Ok("CONFLICT");
+        }
+        if item.is_alone != is_alone {
+            if is_alone {
+                at.grow()?;
+            }
+            let fields = json!({"item": name, "alone": u8::from(is_alone)});
+            self.record("alone", at.now, fields);
+        }
+        Ok("OK")
+    }
+}

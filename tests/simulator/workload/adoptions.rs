@@ -1,0 +1,95 @@
+//! Orders as another history of the sale might have left them, for `ADOPT`.
+
+use super::Workload;
+use crate::model::{Order, Repayment, Sale, State};
+use crate::request::Request;
+
+impl Workload {
+    pub(super) fn adoption(&mut self, sale: &Sale, now: u64) -> Request {
+        if self.chance(8) {
+            return self.carry(sale);
+        }
+        let mut order = match self.earlier(sale).filter(|_| self.chance(55)) {
+            Some(order) => order.clone(),
+            None => self.stranger(sale, now),
+        };
+        if let Some(origin) = order.past.origin.filter(|_| self.chance(50)) {
+            order.number = origin;
+        }
+        if self.chance(75) {
+            self.rewrite(&mut order, now);
+        }
+        let mut shown = order.show();
+        let fields = shown.as_object_mut().expect("an order is a map");
+        if order.refunds.is_empty() && order.placed_at.is_some() && self.chance(15) {
+            let optional = ["number", "placed_at", "revision", "imported", "qty", "refunds"];
+            fields.retain(|name, _| !optional.contains(&name.as_str()) || self.rng.bool());
+        }
+        Request::Adopt {
+            keep_number: fields.contains_key("number") && self.chance(40),
+            order: shown,
+        }
+    }
+
+    fn stranger(&mut self, sale: &Sale, now: u64) -> Order {
+        let purchase = self.purchase(sale);
+        let gap = [0, 1, 1, 3, 5000][self.rng.usize(..5)];
+        Order {
+            number: (sale.last_number + gap).max(1),
+            user: purchase.user,
+            id: purchase.id,
+            lines: sale.added_up(&purchase.lines).unwrap_or(purchase.lines),
+            placed_at: Some(self.time(now)),
+            deadline: self.chance(70).then(|| self.time(now)),
+            imported: self.chance(30),
+            data: purchase.data,
+            revision: 1,
+            ..Order::default()
+        }
+    }
+
+    /// Into any state, forwards or backwards, but as some real order could be.
+    fn rewrite(&mut self, order: &mut Order, now: u64) {
+        order.state = self.rng.choice(State::ALL).expect("there are states");
+        let was_paid = matches!(order.state, State::Confirmed | State::Refunded);
+        order.refunds.retain(|refund| was_paid && !refund.last);
+        if self.chance(30) {
+            order.revision += 1;
+            order.lines[0].1 = self.rng.u64(1..=self.shape.qty_max);
+        }
+        let repayment = |order: &Order, last| Repayment {
+            id: format!("r{}", order.revision + 4 + u64::from(last)),
+            lines: order.lines.clone(),
+            restocked: order.revision % 2 == 0,
+            last,
+        };
+        if was_paid && order.refunds.len() < 5 && self.chance(30) {
+            order.revision += 1;
+            order.refunds.push(repayment(order, false));
+        }
+        if order.state == State::Refunded && self.chance(30) {
+            order.refunds.push(repayment(order, true));
+        }
+        if self.chance(50) || order.state == State::Expired && order.deadline.is_none() {
+            order.deadline = Some(self.time(now));
+        }
+        order.placed_at.get_or_insert(now);
+        if order.state == State::Waiting || order.state == State::Cancelled && self.chance(25) {
+            order.lines.truncate(1);
+            (order.placed_at, order.deadline, order.revision) = (None, None, 1);
+            order.id.get_or_insert_with(|| self.new_id());
+        }
+    }
+
+    fn carry(&mut self, sale: &Sale) -> Request {
+        let item = self.item();
+        let stock = sale.item(&item).cloned().unwrap_or_default();
+        let more = stock.available() * u64::from(self.chance(20));
+        Request::Carry {
+            units: self.near(stock.trimmed + more),
+            item,
+            orders: self.chance(50).then(|| self.near(sale.last_number)),
+            buyers: self.chance(50).then(|| self.near(sale.buyers)),
+        }
+    }
+}

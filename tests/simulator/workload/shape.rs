@@ -1,0 +1,114 @@
+//! The kind of sale that a seed stands for.
+//!
+//! Most runs leave most features out. With all of them on, each would refuse what the others need.
+
+use fastrand::Rng;
+
+const QUANTITY_MAX: u64 = 10u64.pow(9);
+
+#[derive(Debug)]
+pub struct Shape {
+    pub steps: usize,
+    pub users: usize,
+    /// Named items; with none the sale has the unnamed one.
+    pub items: usize,
+    pub lines_max: usize,
+    pub qty_max: u64,
+    pub stock: u64,
+    pub limit: Option<u64>,
+    pub hold_ms: u64,
+    pub named_percent: u8,
+    /// The most buyers that arrive between two audits.
+    pub rush_max: usize,
+    pub amends: bool,
+    pub adopts: bool,
+    pub trims: bool,
+    pub has_quotas: bool,
+    pub has_access: bool,
+    pub queue: Option<u64>,
+    pub has_draw: bool,
+    pub part: Option<(u64, u64)>,
+}
+
+impl Shape {
+    /// So many seeds in a row have one of each kind.
+    pub const KINDS: u64 = 24;
+
+    pub fn of(seed: u64, rng: &mut Rng) -> Self {
+        let mut shape = Self::small(rng);
+        let kind = seed % Self::KINDS;
+        match kind {
+            // Regulars: each has more orders, and more overdue holds, than one batch.
+            0 | 4 => {
+                (shape.users, shape.rush_max) = (rng.usize(1..4), 120);
+                (shape.stock, shape.named_percent) = (rng.u64(100..600), 95);
+                (shape.limit, shape.steps) = (Some(rng.u64(40..400)), 150);
+            }
+            // Full baskets from a wide catalogue.
+            1 => {
+                (shape.items, shape.lines_max) = (rng.usize(20..140), rng.usize(10..=100));
+                (shape.limit, shape.steps) = (Some(rng.u64(100..1000)), 80);
+            }
+            // A crowd: thousands of orders, enough to turn pages and split indexes.
+            2 => {
+                (shape.users, shape.rush_max) = (rng.usize(8000..20_000), 3800);
+                (shape.stock, shape.limit) = (rng.u64(4000..9000), rng.bool().then_some(4));
+                (shape.qty_max, shape.named_percent, shape.steps) = (1, 98, 60);
+                (shape.has_quotas, shape.has_access, shape.trims) = (false, false, true);
+            }
+            // Numbers that do not fit in 32 bits once they are added up.
+            3 => {
+                shape.qty_max = QUANTITY_MAX / shape.lines_max as u64;
+                shape.stock *= QUANTITY_MAX;
+                shape.limit = shape.limit.map(|limit| limit * QUANTITY_MAX);
+            }
+            // A list that is longer than one command serves.
+            5 => {
+                (shape.users, shape.rush_max, shape.steps) = (rng.usize(50..900), 300, 100);
+                (shape.stock, shape.queue) = (rng.u64(30..90), Some(rng.u64(100..900)));
+                shape.items = shape.items.min(2);
+            }
+            // More entries than one command ranks.
+            6 => {
+                (shape.users, shape.rush_max, shape.steps) = (50_000, rng.usize(2700..5000), 60);
+                (shape.queue, shape.has_draw, shape.limit) = (Some(9000), true, None);
+                (shape.has_quotas, shape.has_access) = (false, false);
+            }
+            7..10 => (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), true),
+            10..13 => shape.queue = Some(rng.u64(1..20)),
+            13..15 => shape.part = rng.choice([(0, 2), (1, 2), (2, 3)]),
+            15..17 => (shape.has_quotas, shape.limit) = (true, None),
+            // Inventory that stays on sale.
+            17 => (shape.trims, shape.limit, shape.stock) = (true, None, 200),
+            18 => shape.adopts = true,
+            _ => {}
+        }
+        if shape.part.is_some() || kind == 2 {
+            shape.queue = None;
+        }
+        shape
+    }
+
+    fn small(rng: &mut Rng) -> Self {
+        Self {
+            steps: 300,
+            users: rng.usize(2..12),
+            items: [0, 0, 1, 2, 4][rng.usize(..5)],
+            lines_max: 3,
+            qty_max: rng.u64(1..4),
+            stock: rng.u64(2..25),
+            limit: [None, Some(1), Some(3), Some(8)][rng.usize(..4)],
+            hold_ms: [5, 100, 30_000, 86_400_000][rng.usize(..4)],
+            named_percent: [10, 60, 60, 95][rng.usize(..4)],
+            rush_max: 6,
+            amends: rng.u8(..4) > 0,
+            adopts: rng.u8(..3) == 0,
+            trims: rng.u8(..3) == 0,
+            has_quotas: rng.u8(..5) < 2,
+            has_access: rng.u8(..4) == 0,
+            queue: (rng.u8(..4) == 0).then(|| rng.u64(1..60)),
+            has_draw: false,
+            part: None,
+        }
+    }
+}
