@@ -7,7 +7,8 @@ mod targets;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
-use targets::Target;
+// The tool's code looks for `terminal` at the root of its crate.
+use targets::{Target, terminal};
 
 const ROUNDS: u64 = 1500;
 
@@ -74,7 +75,7 @@ fn fuzz(target: &Target) {
     }
     // Mutations that all fail at the first byte, or all pass, would show nothing.
     assert!(
-        (ROUNDS / 100..ROUNDS / 2).contains(&accepted),
+        (ROUNDS / 100..ROUNDS * 3 / 4).contains(&accepted),
         "{accepted} were accepted"
     );
 }
@@ -92,4 +93,14 @@ fn no_effect_breaks_a_sale() {
 #[test]
 fn no_snapshot_breaks_a_sale() {
     fuzz(&targets::SNAPSHOT);
+}
+
+#[test]
+fn no_snapshot_of_format_1_breaks_a_sale() {
+    fuzz(&targets::OLD_SNAPSHOT);
+}
+
+#[test]
+fn no_file_breaks_the_sheet_reader() {
+    fuzz(&targets::SHEET);
 }

@@ -1,14 +1,12 @@
 //! What must hold of any sale, however it came about.
 
-use std::collections::BTreeMap;
-
 use seckill::Sandbox;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::KEY;
 
-/// A stored time has six bytes.
-const AFTER_EVERY_DEADLINE_MS: u64 = 1 << 48;
+/// The last that an argument can name.
+const LAST_TIME_MS: u64 = 253_402_300_799_999;
 
 fn call(sandbox: &mut Sandbox, verb: &str, args: &[&str]) -> Result<Value, String> {
     sandbox.call(&[&[format!("SECKILL.{verb}").as_str(), KEY], args].concat())
@@ -36,12 +34,17 @@ fn pages(sandbox: &mut Sandbox, verb: &str) -> Vec<Value> {
     all
 }
 
-pub fn events(sandbox: &mut Sandbox) -> Vec<Value> {
-    let (mut all, mut cursor) = (Vec::new(), "0".to_owned());
+/// The kept events, and the cursor after them.
+pub fn log(sandbox: &mut Sandbox) -> (Vec<Value>, String) {
+    let mut cursor = match call(sandbox, "EVENTS", &["0"]) {
+        Ok(_) => "0".to_owned(),
+        Err(trimmed) => trimmed.rsplit(' ').next().unwrap_or_default().to_owned(),
+    };
+    let mut all = Vec::new();
     loop {
         let page = read(sandbox, "EVENTS", &[&cursor]);
         if list(&page["events"]).is_empty() {
-            return all;
+            return (all, cursor);
         }
         all.extend_from_slice(list(&page["events"]));
         cursor = page["cursor"].as_str().expect("a cursor").to_owned();
@@ -53,25 +56,23 @@ pub fn assert_sound(sandbox: &mut Sandbox) {
     let Some(saved) = sandbox.save(KEY) else {
         return;
     };
-    let (info, log) = (read(sandbox, "INFO", &[]), events(sandbox));
-    assert_eq!(info["events"], log.len());
-    assert_eq!(info["orders"], pages(sandbox, "ORDERS").len());
+    // So that no order shows as expired before that is recorded.
+    let now_ms = std::mem::take(&mut sandbox.now_ms);
+    let orders = pages(sandbox, "ORDERS");
+    sandbox.now_ms = now_ms;
+    let shown = view(sandbox);
+    let (info, items, events) = (&shown[0], list(&shown[1]), list(&shown[2]));
+    assert_eq!(info["events"], units(&info["trimmed"]) + events.len() as u64);
+    let waiting = orders.iter().filter(|order| order["state"] == "waiting");
+    assert_eq!(info["waiting"], waiting.count());
 
-    let shown = log.iter().filter_map(|event| event.get("order"));
-    let orders: BTreeMap<_, _> = shown
-        .map(|order| (units(&order["number"]), order))
-        .collect();
     let live = orders
-        .values()
+        .iter()
         .filter(|order| order["state"] == "placed" || order["state"] == "confirmed");
     let lines: Vec<_> = live.flat_map(|order| list(&order["items"])).collect();
-    let items = pages(sandbox, "ITEMS");
-    for item in &items {
-        let owned: u64 = lines
-            .iter()
-            .filter(|line| line["item"] == item["item"])
-            .map(|line| units(&line["qty"]))
-            .sum();
+    for item in items {
+        let own = lines.iter().filter(|line| line["item"] == item["item"]);
+        let owned = own.map(|line| units(&line["qty"])).sum::<u64>() + units(&item["trimmed"]);
         assert_eq!(units(&item["held"]) + units(&item["sold"]), owned, "{item}");
         assert_eq!(
             units(&item["available"]) + owned,
@@ -89,12 +90,22 @@ pub fn assert_sound(sandbox: &mut Sandbox) {
     let mut copy = Sandbox::new(4);
     copy.restore(KEY, &saved).expect("what was saved loads");
     copy.now_ms = sandbox.now_ms;
-    assert_eq!(read(&mut copy, "INFO", &[]), info);
-    assert_eq!(events(&mut copy), log);
+    assert_eq!(view(&mut copy), shown);
 }
 
-/// The same, also after each order was used and every hold has expired, since a bad record may do
-/// its harm later. Gives whether the sale takes writes; if not, it must say that it is damaged.
+fn view(sandbox: &mut Sandbox) -> [Value; 5] {
+    [
+        read(sandbox, "INFO", &[]),
+        pages(sandbox, "ITEMS").into(),
+        log(sandbox).0.into(),
+        pages(sandbox, "ORDERS").into(),
+        read(sandbox, "QUOTAS", &[]),
+    ]
+}
+
+/// The same, also after each order was used, every hold has expired and the log is trimmed,
+/// since a bad record may do its harm later. Gives whether the sale takes writes; if not, it must
+/// say that it is damaged.
 pub fn assert_stays_sound(sandbox: &mut Sandbox) -> bool {
     assert_sound(sandbox);
     if let Err(error) = call(sandbox, "BUY", &["newcomer"]) {
@@ -103,27 +114,35 @@ pub fn assert_stays_sound(sandbox: &mut Sandbox) -> bool {
     }
     for (index, order) in pages(sandbox, "ORDERS").iter().enumerate() {
         let user = order["user"].as_str().expect("a user");
-        let target = order["id"]
-            .as_str()
-            .map_or(["USER", user], |id| ["ORDER", id]);
-        assert!(
-            !list(&read(sandbox, "ORDERS", &target)).is_empty(),
-            "{order} cannot be found"
-        );
+        let mut target = vec!["USER", user];
+        target.extend(order["id"].as_str().into_iter().flat_map(|id| ["ORDER", id]));
+        assert_ne!(read(sandbox, "ORDERS", &target), json!([]), "{order} is lost");
         read(sandbox, "CHECK", &[user]);
-        match index % 4 {
-            0 => read(sandbox, "CONFIRM", &[target[0], target[1], "LATE"]),
-            1 => read(sandbox, "CANCEL", &target),
-            2 => read(sandbox, "REFUND", &target),
+        read(sandbox, "QUOTAS", &["USER", user]);
+        let (verb, options): (_, &[&str]) = match index % 5 {
+            0 => ("CONFIRM", &["LATE"]),
+            1 => ("CANCEL", &[]),
+            2 => ("REFUND", &["EARLY"]),
+            3 if order["id"].is_string() => ("AMEND", &["DATA", "changed"]),
             _ => continue,
         };
+        if let Err(error) = call(sandbox, verb, &[&target, options].concat()) {
+            assert!(error.starts_with("TRYAGAIN"), "{verb} {target:?}: {error}");
+        }
     }
-    sandbox.now_ms = AFTER_EVERY_DEADLINE_MS;
+    assert_sound(sandbox);
+    // A hold that expires may be offered to someone who waits, under a new deadline.
     let has_holds = (0..1000).all(|_| {
+        let deadlines = pages(sandbox, "ORDERS").into_iter();
+        let deadlines = deadlines.filter_map(|order| order["expires_at"].as_u64());
+        sandbox.now_ms = deadlines.fold(sandbox.now_ms, u64::max);
         read(sandbox, "SWEEP", &[]);
         read(sandbox, "INFO", &[])["held"] != 0
     });
     assert!(!has_holds, "some hold never expires");
+    assert_sound(sandbox);
+    let (end, now) = (log(sandbox).1, sandbox.now_ms.min(LAST_TIME_MS).to_string());
+    read(sandbox, "TRIM", &[&end, "BEFORE", &now]);
     assert_sound(sandbox);
     true
 }

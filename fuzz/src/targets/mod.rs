@@ -4,13 +4,20 @@
 
 mod audit;
 mod seeds;
+#[path = "../../../cli/src/sheet/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tool uses the rest")]
+mod sheet;
+mod table;
+#[path = "../../../cli/src/terminal.rs"]
+#[allow(dead_code, unused_imports, unused_macros, reason = "the tool uses the rest")]
+pub mod terminal;
 
 use std::fs;
 
 use seckill::Sandbox;
 use serde_json::Value;
 
-use audit::{assert_sound, assert_stays_sound, events};
+use audit::{assert_sound, assert_stays_sound, log};
 
 const KEY: &str = "sale";
 /// Neither is ever part of UTF-8, so an argument can hold any text, spaces and line breaks too.
@@ -23,7 +30,7 @@ pub struct Target {
     pub name: &'static str,
     /// Panics on a fault, and otherwise says whether all of the input was accepted.
     pub run: fn(&[u8]) -> bool,
-    /// Valid inputs to start from. They are made by the module, so they cannot go stale.
+    /// Valid inputs to start from.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
@@ -42,6 +49,16 @@ pub const SNAPSHOT: Target = Target {
     run: load_chunks,
     seeds: seeds::snapshots,
 };
+pub const OLD_SNAPSHOT: Target = Target {
+    name: "old_snapshot",
+    run: load_chunks,
+    seeds: seeds::snapshots_of_format_1,
+};
+pub const SHEET: Target = Target {
+    name: "sheet",
+    run: table::read_every_way,
+    seeds: table::files,
+};
 
 impl Target {
     /// Into the folder that `cargo fuzz` reads.
@@ -54,13 +71,18 @@ impl Target {
     }
 }
 
-/// Commands without their prefix and key. An empty one lets a minute pass.
+/// Commands without their prefix and key. An empty one lets a minute pass, and the argument `$`
+/// is the cursor at the end of the log, which no fuzzer would guess.
 fn perform(sandbox: &mut Sandbox, command: &[u8]) -> Result<Value, String> {
     if command.is_empty() {
         sandbox.now_ms += 60_000;
         return Ok(Value::Null);
     }
     let mut args: Vec<_> = command.split(|&byte| byte == END_OF_ARGUMENT).collect();
+    let end = args.contains(&&b"$"[..]).then(|| log(sandbox).1);
+    for arg in args.iter_mut().filter(|arg| **arg == b"$") {
+        *arg = end.as_deref().unwrap_or_default().as_bytes();
+    }
     let name = [b"SECKILL.", args[0]].concat();
     args.splice(..1, [&name, KEY.as_bytes()]);
     sandbox.call(&args)
@@ -76,9 +98,10 @@ fn run_commands(input: &[u8]) -> bool {
             is_accepted = false;
             assert_is_an_error_line(&error);
             if !effects.is_empty() {
-                let news = events(&mut primary).split_off(events(&mut replica).len());
+                let news = log(&mut primary).0.split_off(log(&mut replica).0.len());
+                let is_upkeep = |it: &Value| it["type"] == "expired" || it["from"] == "waiting";
                 assert!(
-                    news.iter().all(|event| event["type"] == "expired"),
+                    news.iter().all(is_upkeep),
                     "{error} logged {news:?}"
                 );
             }
@@ -96,7 +119,7 @@ fn run_commands(input: &[u8]) -> bool {
 
 /// A line break in an error would end it early, and pass the caller's text off as another reply.
 fn assert_is_an_error_line(error: &str) {
-    let has_code = ["ERR ", "DIVERGED "]
+    let has_code = ["ERR ", "DIVERGED ", "TRIMMED ", "TRYAGAIN "]
         .iter()
         .any(|code| error.starts_with(code));
     assert!(has_code && !error.contains(char::is_control), "{error:?}");

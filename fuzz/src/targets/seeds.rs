@@ -1,11 +1,14 @@
 //! Valid inputs that use every command, option and kind of record.
+//!
+//! The module makes those of today's format, so they cannot go stale. Those in `fuzz/format-1/` are
+//! the first four stories as the first release wrote them.
 
 use seckill::Sandbox;
 
 use super::{END_OF_ARGUMENT, END_OF_COMMAND, END_OF_PART, KEY, perform};
 
 /// An empty line lets a minute pass.
-const STORIES: [&str; 4] = [
+const STORIES: [&str; 10] = [
     "STOCK.SET 2 NX
      BUY mei
      BUY raj QTY 1 FORMAT JSON
@@ -54,6 +57,65 @@ const STORIES: [&str; 4] = [
      BUY u
      CONFIRM ORDER a LATE
      ORDERS USER u ORDER h",
+    "CREATE LIMIT NONE HOLD 90s
+     STOCK.SET 9 ITEM a
+     SETSTOCK 9 ITEM b
+     BUY mei ORDER o1 ITEM a 1
+     AMEND ORDER o1 IFREVISION 1 ITEM a 3 ITEM b 2 UNTIL 1800000200000 DATA gift
+     CONFIRM ORDER o1 IFREVISION 2
+     REFUND ORDER o1 ITEM a 1 ID r1 NORESTOCK
+     MBUY ITEM b 1 FORMAT JSON ORDERS raj o2 ana o3 raj o2
+     MBUY ITEM a 1 USERS li wu
+     REFUND ORDER o2 EARLY
+     CONFIG FROZEN YES
+     SCAN 0 STATE placed ITEM b COUNT 2",
+    "STOCK.SET 9 LIMIT NONE HOLD 5m
+     BUY mei ORDER o1 QTY 2
+     CONFIRM ORDER o1
+     BUY raj
+     CONFIRM USER raj
+     BUY ana ORDER o2 QTY 2
+     CANCEL ORDER o3
+
+     TRIM $ BEFORE 1800000060000
+     AMEND ORDER o2 QTY 1
+     ADDSTOCK 1 ID s1
+     EVENTS $ BLOCK 10",
+    "CREATE LIMIT 4 HOLD 90s REBUY NO QUEUE 9 OFFER 30s INVITED 1800000060000
+     STOCK.SET 2 ITEM adult
+     STOCK.SET 2 ITEM child
+     QUOTA hall 3 ITEM adult ITEM child
+     QUOTA each 2 PERUSER EVERY 1d FROM 2027-01-01T00:00:00Z
+     QUOTA daily 9 EVERY 2m FROM 1800000000000
+     ACCESS INVITE mei raj ana
+     JOIN mei ORDER o1 ITEM adult 2
+     JOIN raj ORDER o2 ITEM child 2
+     JOIN ana ORDER o3 ITEM adult 1 FORMAT MAP
+
+     JOIN li ORDER o4 ITEM adult 2
+     ACCESS BAN ana
+     CANCEL ORDER o1
+     QUOTAS USER raj
+     QUOTA daily NONE",
+    "STOCK.SET 1 QUEUE 5 DRAW 1800000060000 HOLD 2m
+     JOIN mei ORDER o1
+     JOIN raj ORDER o2
+     JOIN ana ORDER o3
+
+     DRAW lot
+     JOIN li ORDER o4",
+    "CREATE PART 0 PARTS 2 LIMIT 3
+     STOCK.SET 5 ITEM a
+     GIVE 1 2 ITEM a
+     TAKE 1 4 ITEM a
+     ALONE YES ITEM a IFVERSION 4
+     MBUY ITEM a 2 USERS mei raj ana li
+     FLOWS COUNT 1",
+    r#"STOCK.SET 9 QUEUE 2
+     ADOPT {"number":7,"user":"mei","state":"expired","items":[{"item":null,"qty":1}],"expires_at":1700000000000} KEEPNUMBER
+     ADOPT {"user":"raj","id":"o1","state":"confirmed","items":[{"item":null,"qty":1}],"revision":2,"refunds":[{"id":"r","items":[{"item":null,"qty":1}],"restocked":1,"last":0}]}
+     ADOPT {"user":"ana","id":"o2","state":"waiting","items":[{"item":null,"qty":20}],"placed_at":null} FORMAT MAP
+     ADOPT TRIMMED 2 ORDERS 20 BUYERS 9"#,
 ];
 
 pub fn scripts() -> Vec<Vec<u8>> {
@@ -88,7 +150,22 @@ pub fn effects() -> Vec<Vec<u8>> {
             .collect();
         effects.join(END_OF_PART)
     };
-    played().map(join).collect()
+    let of_format_1: [&[u8]; 4] = [
+        include_bytes!("../../format-1/effect-1"),
+        include_bytes!("../../format-1/effect-2"),
+        include_bytes!("../../format-1/effect-3"),
+        include_bytes!("../../format-1/effect-4"),
+    ];
+    played().map(join).chain(of_format_1.map(Vec::from)).collect()
+}
+
+pub fn snapshots_of_format_1() -> Vec<Vec<u8>> {
+    vec![
+        include_bytes!("../../format-1/snapshot-1").into(),
+        include_bytes!("../../format-1/snapshot-2").into(),
+        include_bytes!("../../format-1/snapshot-3").into(),
+        include_bytes!("../../format-1/snapshot-4").into(),
+    ]
 }
 
 pub fn snapshots() -> Vec<Vec<u8>> {

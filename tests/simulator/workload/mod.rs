@@ -85,9 +85,11 @@ impl Workload {
             n if n % 16 == 2 => format!("买家 \"{n}\""),
             n => format!("u{n}"),
         };
-        match self.shape.part {
-            Some((part, parts)) if part_of(&user, parts) != part && self.chance(90) => self.user(),
-            _ => user,
+        let part = self.shape.part;
+        let is_stranger = part.is_some_and(|(part, parts)| part_of(&user, parts) != part);
+        match is_stranger && self.chance(90) {
+            true => self.user(),
+            false => user,
         }
     }
 

@@ -76,7 +76,7 @@ impl Shape {
             }
             7..10 => (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), true),
             10..13 => shape.queue = Some(rng.u64(1..20)),
-            13..15 => shape.part = rng.choice([(0, 2), (1, 2), (2, 3)]),
+            13..15 => (shape.part, shape.users) = (rng.choice([(0, 2), (1, 2), (2, 3)]), 16),
             15..17 => (shape.has_quotas, shape.limit) = (true, None),
             // Inventory that stays on sale.
             17 => (shape.trims, shape.limit, shape.stock) = (true, None, 200),
