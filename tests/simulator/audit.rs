@@ -36,7 +36,7 @@ pub fn no_unit_is_stranded(node: &mut Node, key: &'static str) {
 pub fn wins_are_fair(node: &mut Node, key: &'static str, request: &Request, events: &[Event]) {
     use Request::*;
     // These may go past a rule, or tighten one after the list was served.
-    let is_exempt = matches!(request, Import(..) | Adopt { .. } | Carry { .. } | Quota(..));
+    let is_exempt = matches!(request, Import(..) | Adopt(_) | Carry { .. } | Quota(..));
     let is_win = |event: &&Event| match event["type"].as_str() {
         Some("placed") => true,
         Some("confirmed") => event["from"] == "expired",
@@ -144,6 +144,7 @@ pub fn replicates_as_promised(
 ) {
     let is_promise = |word: &str| match request {
         Request::Sweep => false,
+Request::Adopt(adoption) if adoption.is_dry_run => false,
         Request::Settle(..) => word == "OK" || word.starts_with("ORDER_"),
         _ => (word == "OK" || word == "WAITING") && request.is_write(),
     };

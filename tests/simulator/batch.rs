@@ -7,7 +7,7 @@ use seckill::Sandbox;
 use serde_json::{Value, json};
 
 use crate::json::list;
-use crate::model::{SWEEP_BATCH, WRITE_BATCH};
+
 use crate::node::Node;
 use crate::request::Request;
 use crate::spelling::spell;
@@ -25,10 +25,9 @@ impl OneByOne {
         let (Request::Batch(asks), Some(sale)) = (request, node.model.sales.get(key)) else {
             return None;
         };
-        let backlog = sale.backlog(node.module.now_ms);
-        if backlog > SWEEP_BATCH - WRITE_BATCH || backlog > 0 && sale.waiting().len() > WRITE_BATCH {
-            return None;
-        }
+        if !sale.has_little_upkeep(node.module.now_ms) {
+return None;
+}
         let mut copy = Sandbox::new(sale.log.len() as u64);
         copy.now_ms = node.module.now_ms;
         let loaded = copy.restore(key, &node.module.save(key)?);

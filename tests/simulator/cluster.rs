@@ -4,6 +4,7 @@
 //! Buyers buy and primaries fail in between.
 
 #[path = "../../cli/src/balance/plan.rs"]
+#[expect(dead_code, reason = "every part here has the item")]
 mod plan;
 
 use fastrand::Rng;

@@ -98,7 +98,9 @@ impl Node {
             Change::Restore(snapshot) => {
                 let loaded = self.module.restore(snapshot.key, &snapshot.chunks);
                 loaded.expect("a snapshot loads");
-                sales.insert(snapshot.key, snapshot.sale.clone());
+                let mut sale = snapshot.sale.clone();
+sale.demand.clear();
+sales.insert(snapshot.key, sale);
             }
         }
         self.module.take_replicated();

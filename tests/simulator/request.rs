@@ -35,10 +35,7 @@ pub enum Request {
     Batch(Vec<Purchase>),
     Join(Purchase),
     Import(Purchase, Import),
-    Adopt {
-        order: Value,
-        keep_number: bool,
-    },
+    Adopt(Adoption),
     /// `ADOPT ... TRIMMED`.
     Carry {
         units: u64,
@@ -120,6 +117,13 @@ pub struct Purchase {
 pub enum Import {
     Until(Option<u64>),
     Confirmed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Adoption {
+pub order: Value,
+pub keeps_number: bool,
+pub is_dry_run: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -210,7 +214,7 @@ impl Request {
 
     pub fn places_orders(&self) -> bool {
         use Request::*;
-        matches!(self, Buy(_) | Batch(_) | Join(_) | Import(..) | Adopt { .. })
+        matches!(self, Buy(_) | Batch(_) | Join(_) | Import(..) | Adopt(_))
     }
 
     /// The order and user that the command is about.
@@ -219,7 +223,7 @@ impl Request {
         match self {
             Buy(ask) | Join(ask) | Import(ask, _) | Check(ask) => ask.address(),
             Settle(_, address) | Orders(address, _) => address.clone(),
-            Adopt { order, .. } => Address {
+            Adopt(Adoption { order, .. }) => Address {
                 id: order["id"].as_str().map(str::to_owned),
                 user: order["user"].as_str().map(str::to_owned),
             },

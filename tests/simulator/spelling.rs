@@ -72,9 +72,7 @@ fn spelling_of(request: &Request) -> Spelling {
         Import(ask, self::Import::Until(time)) => {
             (command("IMPORT").purchase(ask)).with("UNTIL", or_none(*time, ""))
         }
-        Adopt { order, keep_number } => {
-            (command("ADOPT").then(order)).flag("KEEPNUMBER", *keep_number)
-        }
+        Adopt(adoption) => (command("ADOPT").then(&adoption.order)).flag("KEEPNUMBER", adoption.keeps_number).flag("DRYRUN", adoption.is_dry_run),
         Carry {
             units,
             item,

@@ -1,22 +1,23 @@
 //! `ADOPT`, of an order and of a trimmed sale's counters.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::judge::Claim;
 use super::order::{Order, State};
 use super::state::{Sale, Step};
 use super::views::Outcome;
-use crate::request::ItemName;
+use crate::request::{Adoption, ItemName};
 
 impl Sale {
-    pub(super) fn adopt(&mut self, shown: &Value, keep_number: bool, now: u64) -> Outcome {
-        let mut order = Order::read(shown);
-        let origin = shown["number"].as_u64();
+    pub(super) fn adopt(&mut self, adoption: &Adoption, now: u64) -> Outcome {
+        let mut order = Order::read(&adoption.order);
+        let origin = adoption.order["number"].as_u64();
         let known = self.twin_of(&order, origin).cloned();
-        if order.id.as_ref().is_some_and(|id| self.voided.contains(id)) {
-            return Outcome::of("ORDER_CANCELLED");
-        }
-        if known.as_ref().is_some_and(|known| known.user != order.user) {
+        let contradicts = |known: &Order| {
+            let has_other_lines = self.added_up(&order.lines).as_ref() != Some(&known.lines);
+            known.user != order.user || known.revision == order.revision && has_other_lines
+        };
+        if known.as_ref().is_some_and(contradicts) {
             return Outcome::of("CONFLICT");
         }
         let refunds = order.refunds.iter_mut().map(|refund| &mut refund.lines);
@@ -26,36 +27,49 @@ impl Sale {
                 None => return Outcome::of("NO_ITEM"),
             }
         }
-        order.state = order.state_at(now);
-        if shown.get("placed_at").is_none() && order.state != State::Waiting {
-            order.placed_at = (known.as_ref().and_then(|known| known.placed_at)).or(Some(now));
+        if order.id.as_ref().is_some_and(|id| self.voided.contains(id)) {
+            return Outcome::of("ORDER_CANCELLED");
         }
+        let is_undated = adoption.order.get("placed_at").is_none() && order.state != State::Waiting;
+        order.placed_at = (order.placed_at)
+            .or(known.as_ref().and_then(|known| known.placed_at))
+            .or(is_undated.then_some(now));
         order.number = match (&known, origin) {
             (Some(known), _) => known.number,
-            (None, Some(origin)) if keep_number => origin.max(self.last_number + 1),
+            (None, Some(origin)) if adoption.keeps_number => origin.max(self.last_number + 1),
             (None, _) => self.last_number + 1,
         };
-        if let Some(known) = known.as_ref().filter(|known| !is_forward(known, &order)) {
-            return match (known.state, known.revision) == (order.state, order.revision) {
-                true => Outcome::replay("OK", known),
-                false => Outcome::by_state(known),
-            };
+        let offered = order.state;
+        order.state = order.state_at(now);
+
+        let mut outcome = match &known {
+            Some(known) if is_forward(known, &order, offered) => None,
+            Some(known) if [offered, order.state].contains(&known.state) => {
+                Some(Outcome::replay("OK", known))
+            }
+            known => known.as_ref().map(Outcome::by_state),
         }
-        if let Some(refusal) = self.refusal(&order, Claim::Adoption, now) {
-            return refusal;
-        }
-        if known.is_some() {
-            return self.log_order_as(&order, true, now);
-        }
+        .or_else(|| self.refusal(&order, Claim::Adoption, now))
+        .unwrap_or_else(|| match adoption.is_dry_run {
+            true => Outcome::of("OK"),
+            false => self.log_adoption(&order, origin, now),
+        });
+        outcome.order = outcome.order.or(known.map(|known| known.number));
+        outcome.lines = Some(order.lines);
+        outcome
+    }
+
+    fn log_adoption(&mut self, order: &Order, origin: Option<u64>, now: u64) -> Outcome {
+        let is_new = order.number > self.last_number;
         let first = match order.placed_at {
             Some(_) => State::Placed,
             None => State::Waiting,
         };
-        if first != order.state {
+        if is_new && first != order.state {
             self.log_order_as(&order.in_state(first), true, now);
         }
-        let outcome = self.log_order_as(&order, true, now);
-        if let Some(origin) = origin {
+        let outcome = self.log_order_as(order, true, now);
+        if let Some(origin) = origin.filter(|_| is_new) {
             self.take_step(Step::Origin(order.number, origin));
         }
         outcome
@@ -63,15 +77,17 @@ impl Sale {
 
     /// The sale's own copy of an order that is offered to it.
     fn twin_of(&self, order: &Order, origin: Option<u64>) -> Option<&Order> {
-        let Some(origin) = origin.filter(|_| order.id.is_none()) else {
-            return self.addressed(&order.address());
+        let is_as_old = |own: &&Order| {
+            (own.placed_at.zip(order.placed_at)).is_none_or(|(own, offered)| own == offered)
         };
-        self.orders_of(&order.user).find(|own| {
-            let times = own.placed_at.zip(order.placed_at);
-            own.id.is_none()
-                && (own.number == origin || own.past.origin == Some(origin))
-                && times.is_none_or(|(own, offered)| own == offered)
-        })
+        let unnamed = || (self.orders_of(&order.user)).filter(|own| own.id.is_none());
+        match (&order.id, origin) {
+            (Some(_), _) => self.addressed(&order.address()),
+            (None, None) => self.addressed(&order.address()).filter(is_as_old),
+            (None, Some(number)) => (unnamed().filter(|own| own.past.origin == origin))
+                .chain(unnamed().filter(|own| own.number == number))
+                .find(is_as_old),
+        }
     }
 
     pub(super) fn carry(
@@ -99,11 +115,14 @@ impl Sale {
     }
 }
 
-fn is_forward(from: &Order, to: &Order) -> bool {
+/// `offered` is its state before the clock is looked at.
+fn is_forward(from: &Order, to: &Order, offered: State) -> bool {
     let lasts = |order: &Order| order.deadline.unwrap_or(u64::MAX);
     match (from.state, to.state) {
         _ if to.revision < from.revision => false,
-        (State::Placed, State::Placed) => to.revision > from.revision || lasts(to) > lasts(from),
+        (State::Placed, _) if offered == State::Placed => {
+            to.revision > from.revision || lasts(to) > lasts(from)
+        }
         (was, is) if was == is => to.revision > from.revision,
         (State::Confirmed | State::Refunded, State::Cancelled) => false,
         (was, is) => (was as u8) < is as u8,

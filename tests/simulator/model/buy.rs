@@ -17,9 +17,10 @@ pub enum Way {
 }
 
 impl Sale {
-    pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
+    /// It takes the holds that `BUY` would record as expired, but serves nobody from them.
+pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
         let mut imagined = self.clone();
-        imagined.catch_up(&ask.address(), &mut Budget::new(), now);
+        imagined.record_overdue(&ask.address(), &mut Budget::new(), now);
         let mut outcome = imagined.buy(ask, Way::Buy, now);
         if imagined.last_number > self.last_number {
             imagined.take_out(imagined.last_number);
@@ -37,8 +38,6 @@ impl Sale {
             let mut names = ask.id.iter().chain([&ask.user]);
             let outcome = if !names.all(|name| is_name(name)) {
                 Outcome::of("INVALID")
-            } else if self.is_stranger(&ask.user) {
-                Outcome::of("WRONG_PART")
             } else {
                 self.catch_up(&ask.address(), &mut budget, now);
                 self.buy(ask, Way::Buy, now)
@@ -49,7 +48,10 @@ impl Sale {
     }
 
     pub(super) fn buy(&mut self, ask: &Purchase, way: Way, now: u64) -> Outcome {
-        if let Some(outcome) = self.buy_again(ask, way, now) {
+        if self.is_stranger(&ask.user) {
+return Outcome::of("WRONG_PART");
+}
+if let Some(outcome) = self.buy_again(ask, way, now) {
             return outcome;
         }
         let Some(lines) = self.added_up(&ask.lines) else {
@@ -72,20 +74,22 @@ impl Sale {
             ..Order::default()
         };
         let claim = match way {
-            Way::Join if self.is_drawing() && self.takes_entries(now) => Claim::Entry,
+            Way::Join if self.is_drawing() && Some(now) < self.rules.draw_at => Claim::Entry,
             Way::Buy | Way::Join => Claim::Purchase,
             Way::Import(_) => Claim::Import,
         };
         let may_wait = way == Way::Join && self.rules.queue.is_some();
-        let lacks_stock = |it: &Outcome| ["SOLD_OUT", "NOT_ENOUGH", "ALL_HELD"].contains(&&*it.status);
         match self.refusal(&order, claim, now) {
             Some(refusal) if refusal.status == "DUPLICATE" => refusal,
             _ if order.is_overdue(now) => Outcome {
                 lines: Some(order.lines),
                 ..Outcome::of("ORDER_EXPIRED")
             },
-            Some(refusal) if may_wait && lacks_stock(&refusal) => self.wait(order, now),
-            Some(refusal) => refusal,
+            Some(refusal) if may_wait && refusal.lacks_stock() => self.wait(order, now),
+Some(refusal) => {
+self.note_demand(&refusal, now);
+refusal
+}
             None if claim == Claim::Entry => self.wait(order, now),
             None if way == Way::Import(Import::Confirmed) => {
                 self.log_order(&order, now);
@@ -95,12 +99,8 @@ impl Sale {
         }
     }
 
-    fn takes_entries(&self, now: u64) -> bool {
-        self.seed.is_none() && Some(now) < self.rules.draw_at
-    }
-
     fn wait(&mut self, order: Order, now: u64) -> Outcome {
-        if self.is_queue_full() {
+        if Some(self.waiting().len() as u64) >= self.rules.queue {
             return Outcome {
                 lines: Some(order.lines),
                 ..Outcome::of("QUEUE_FULL")
@@ -114,10 +114,6 @@ impl Sale {
         };
         self.log_order(&order, now);
         Outcome::of("WAITING").about(&order)
-    }
-
-    pub(super) fn is_queue_full(&self) -> bool {
-        self.waiting().len() as u64 >= self.rules.queue.unwrap_or(0)
     }
 
     /// The rows for an `ORDER` id that the sale knows.
@@ -136,7 +132,10 @@ impl Sale {
         Some(match order.state {
             State::Expired if confirms => match self.refusal(&confirmed, Claim::Import, now) {
                 None => self.log_order(&confirmed, now),
-                Some(refusal) => refusal.about(&order),
+                Some(refusal) => {
+self.note_demand(&refusal, now);
+refusal.about(&order)
+}
             },
             State::Placed if confirms => self.log_order(&confirmed, now),
             State::Placed | State::Confirmed => Outcome::replay("OK", &order),

@@ -58,19 +58,17 @@ impl Sale {
             }
             trial.object_if(self.is_drawing() && claim != Claim::Entry, "DRAWING");
         }
-        if claim != Claim::Entry {
-            order.lines.iter().for_each(|line| trial.stock(line));
-        }
+        order.lines.iter().for_each(|line| trial.stock(line));
         for quota in &self.quotas {
             let is_for_good = !quota.scope.per_user && quota.scope.every.is_none();
             match claim {
                 Claim::Adoption => {}
                 Claim::Import if !is_for_good => {}
-                Claim::Entry if !quota.scope.per_user => {}
+                
                 _ => trial.quota(quota),
             }
         }
-        if is_ruled && claim != Claim::Entry {
+        if is_ruled && trial.objections.is_empty() {
             trial.overtaking();
         }
         trial.verdict()
@@ -117,8 +115,8 @@ impl Trial<'_> {
         let asked = units(&self.order.lines, covers);
         let has_window = claim != Claim::LatePayment;
 
-        self.object_if(left == Some(0) && owns_some, "DUPLICATE");
         for (is_so, status) in [
+(left == Some(0) && owns_some, "DUPLICATE"),
             (rules.is_paused(), "PAUSED"),
             (has_window && rules.is_early(self.now), "NOT_STARTED"),
             (has_window && rules.is_over(self.now), "ENDED"),
@@ -180,7 +178,8 @@ impl Trial<'_> {
         }
         for quota in sale.quotas.iter().filter(|quota| !quota.scope.per_user) {
             let covers = |name: &ItemName| quota.scope.covers(name);
-            let takes = units(lines, covers) > units(&owned, covers);
+            let counted = self.own().filter(|own| sale.is_current(own, quota, self.now));
+let takes = units(lines, covers) > counted.map_or(0, |own| units(&own.lines, covers));
             let is_wanted = wanted.iter().any(|name| covers(name));
             if let Some(objection) = self.object_if(takes && is_wanted, "ALL_HELD") {
                 objection.quota = Some(quota.name.clone());

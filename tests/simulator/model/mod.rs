@@ -23,7 +23,7 @@ pub use order::{Order, Repayment, State};
 pub use parts::part_of;
 pub use state::{Event, Sale, Step};
 use upkeep::Budget;
-pub use upkeep::{SWEEP_BATCH, WRITE_BATCH};
+
 use views::Outcome;
 
 /// The contract fixes when there is an error and its first word, but not the rest.
@@ -100,17 +100,16 @@ impl Model {
 impl Sale {
     fn run(&mut self, request: &Request, at: Moment) -> Result<Value, Error> {
         let address = request.address();
-        let named = match request {
+        let users = match request {
             Request::Access(_, users) => users.as_slice(),
             _ => address.user.as_slice(),
         };
-        if named.iter().any(|user| self.is_stranger(user)) {
-            return Ok(bare(request, "WRONG_PART"));
-        }
-        if matches!(request, Request::Settle(..)) && named.is_empty() && self.rules.part.is_some() {
-            return Err(Error::Misuse);
+        let is_astray = users.iter().any(|user| self.is_stranger(user));
+        if matches!(request, Request::Access(Access::Invite | Access::Ban, _)) {
+            at.grow()?;
         }
         Ok(match request {
+            _ if is_astray && !request.is_write() => bare(request, "WRONG_PART"),
             Request::Batch(asks) => self.buy_each(asks, at.now),
             Request::Sweep => {
                 self.sweep(at.now);
@@ -123,13 +122,17 @@ impl Sale {
             Request::Orders(filter, page) => self.show_orders(filter, *page, at.now),
             Request::Quotas(user) => self.show_quotas(user, at.now),
             Request::Flows(_) if self.rules.part.is_none() => return Err(Error::Misuse),
-            Request::Flows(page) => self.show_flows(*page),
+            Request::Flows(page) => self.show_flows(*page, at.now),
             _ => {
                 let mut budget = Budget::new();
                 self.catch_up(&address, &mut budget, at.now);
                 let before = self.news.len();
-                let outcome = self.write(request, at)?;
-                if self.news.len() > before && !request.places_orders() {
+                let outcome = match is_astray {
+true => Outcome::of("WRONG_PART"),
+false => self.write(request, at)?,
+};
+let only_takes = request.places_orders() || matches!(request, Request::Carry { .. });
+if self.news.len() > before && !only_takes {
                     self.work_list(&mut budget, at.now);
                 }
                 match request.has_details() {
@@ -146,7 +149,7 @@ impl Sale {
             Request::Buy(ask) => return Ok(self.buy(ask, Way::Buy, now)),
             Request::Join(ask) => return Ok(self.buy(ask, Way::Join, now)),
             Request::Import(ask, how) => return Ok(self.buy(ask, Way::Import(*how), now)),
-            Request::Adopt { order, keep_number } => return Ok(self.adopt(order, *keep_number, now)),
+            Request::Adopt(adoption) => return Ok(self.adopt(adoption, now)),
             Request::Settle(verb, address) => return self.settle(verb, address, at),
             Request::Set(set) => self.set_stock(set, now)?,
             Request::Add { delta, item, id } => self.add_stock(*delta, item, id, now)?,
@@ -158,9 +161,7 @@ impl Sale {
             } => self.config(item, *if_version, rules, at)?,
             Request::Quota(name, units, scope) => self.set_quota(name, *units, scope, at)?,
             Request::Access(access, users) => {
-                if *access != Access::Reset {
-                    at.grow()?;
-                }
+                
                 self.set_access(*access, users, now);
                 "OK"
             }

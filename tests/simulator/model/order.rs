@@ -25,10 +25,11 @@ pub struct Order {
 /// What the rules need to know of an order, and no reply shows.
 #[derive(Clone, Copy, Default)]
 pub struct Past {
-    /// The `seq` of its last event.
+    /// The `seq` of each.
+    pub first_event: usize,
     pub last_event: usize,
-    /// The `seq` and the time of the event by which it last won stock.
-    pub won: Option<(usize, u64)>,
+    /// The `seq` and the time at which it was last served, grown or confirmed late.
+    pub won_again: Option<(usize, u64)>,
     /// The number that it had in the sale that it was adopted from.
     pub origin: Option<u64>,
     /// Its lot in the draw.

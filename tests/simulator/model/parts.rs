@@ -3,7 +3,9 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 use serde_json::json;
 
+use super::order::units_of;
 use super::state::Sale;
+use super::views::Outcome;
 use super::stock::TOTAL_MAX;
 use super::{Error, Moment, Word};
 use crate::request::{ItemName, Transfer};
@@ -20,6 +22,26 @@ impl Sale {
 
     pub(super) fn may_be_restocked(&self, name: &ItemName) -> bool {
         self.rules.part.is_some() && !self.known_item(name).is_alone
+    }
+
+    pub(super) fn note_demand(&mut self, refusal: &Outcome, now: u64) {
+        if self.rules.part.is_some() && refusal.lacks_stock() {
+            let asked = units_of(refusal.lines.as_deref().unwrap_or_default(), &refusal.item);
+            let refusals = self.demand.entry(refusal.item.clone()).or_default();
+            // A clock that steps back starts the count again.
+            if refusals.last().is_some_and(|last| last.0 > now / 1000) {
+                refusals.clear();
+            }
+            refusals.push((now / 1000, asked));
+        }
+    }
+
+    /// The units that each refusal of this second and the last asked for.
+    pub(super) fn recent_demand(&self, item: &ItemName, now: u64) -> impl Iterator<Item = u64> {
+        let newest_first = self.demand.get(item).into_iter().flatten().rev();
+        let seconds = now / 1000 - 1..=now / 1000;
+        let recent = newest_first.take_while(move |(second, _)| seconds.contains(second));
+        recent.map(|(_, asked)| *asked)
     }
 
     pub(super) fn transfer(&mut self, transfer: &Transfer, gives: bool, now: u64) -> Word {

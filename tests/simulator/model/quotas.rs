@@ -44,9 +44,10 @@ impl Sale {
             .sum()
     }
 
-    fn is_current(&self, order: &Order, quota: &Quota, now: u64) -> bool {
+    pub(super) fn is_current(&self, order: &Order, quota: &Quota, now: u64) -> bool {
         quota.scope.period(now).is_none_or(|period| {
-            (order.past.won).is_some_and(|(seq, at)| seq > quota.made && period.contains(&at))
+            let first = order.placed_at.map(|at| (order.past.first_event, at));
+(order.past.won_again.or(first)).is_some_and(|(seq, at)| seq > quota.made && period.contains(&at))
         })
     }
 

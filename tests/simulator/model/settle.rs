@@ -16,7 +16,10 @@ type Answer = Result<Outcome, Error>;
 
 impl Sale {
     pub(super) fn settle(&mut self, verb: &Verb, address: &Address, at: Moment) -> Answer {
-        let Some(order) = self.addressed(address).cloned() else {
+        if address.user.is_none() && self.rules.part.is_some() {
+return Err(Error::Misuse);
+}
+let Some(order) = self.addressed(address).cloned() else {
             return self.settle_unknown(verb, address, at);
         };
         if (address.user.as_ref()).is_some_and(|user| *user != order.user) {
@@ -70,11 +73,15 @@ impl Sale {
 
     /// Nothing that the timer or a balancer is about to change may cancel a paid order.
     fn confirm_late(&mut self, order: Order, now: u64) -> Answer {
-        let confirmed = order.in_state(Confirmed);
+        if self.rules.frozen {
+return Err(Error::TryAgain);
+}
+let confirmed = order.in_state(Confirmed);
         let Some(refusal) = self.refusal(&confirmed, Claim::LatePayment, now) else {
             return Ok(self.log_order(&confirmed, now));
         };
-        let may_pass = match refusal.status.as_str() {
+        self.note_demand(&refusal, now);
+let may_pass = match refusal.status.as_str() {
             "DRAWING" | "PART_EMPTY" => true,
             "ALL_HELD" => {
                 self.backlog(now) > 0
@@ -87,7 +94,7 @@ impl Sale {
             }
             _ => false,
         };
-        if may_pass || self.rules.frozen {
+        if may_pass {
             return Err(Error::TryAgain);
         }
         Ok(Outcome {
@@ -177,9 +184,14 @@ impl Sale {
         if deadline.is_some_and(|time| time <= at.now) {
             return Err(Error::Misuse);
         }
-        let Some(lines) = lines else {
-            return Ok(Outcome::of("NO_ITEM"));
-        };
+        let exceeds = |(name, qty): &Line| *qty > units_of(&order.lines, name);
+let grows = lines.as_ref().is_none_or(|lines| lines.iter().any(exceeds));
+if grows || !keeps_terms {
+at.grow()?;
+}
+let Some(lines) = lines else {
+return Ok(Outcome { order: Some(order.number), ..Outcome::of("NO_ITEM") });
+};
         let after = Order {
             revision: order.revision + u64::from(lines != order.lines),
             lines,
@@ -187,13 +199,11 @@ impl Sale {
             data,
             ..order.clone()
         };
-        let grows = after.grew_from(&order.lines);
+        
         if grows && let Some(mut refusal) = self.refusal(&after, Claim::Purchase, at.now) {
-            refusal.status = refusal.status.replace("DUPLICATE", "OVER_LIMIT");
+            self.note_demand(&refusal, at.now);
+refusal.status = refusal.status.replace("DUPLICATE", "OVER_LIMIT");
             return Ok(refusal.about(&order));
-        }
-        if grows || !keeps_terms {
-            at.grow()?;
         }
         Ok(self.log_order(&after, at.now))
     }

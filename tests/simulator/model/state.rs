@@ -4,6 +4,7 @@
 //! shows. So where the module's log and reads both equal the model's, the log rebuilds the sale.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -23,8 +24,8 @@ pub enum Step {
     Log(Event),
     /// Drops the events up to this `seq`.
     Trim(usize),
-    /// Gives lots to this many entries.
-    Rank(usize),
+    /// Gives lots to the entries below this number.
+Rank(u64),
     /// This order was adopted from one with that number.
     Origin(u64, u64),
 }
@@ -51,7 +52,10 @@ pub struct Sale {
     /// `invited` or `banned`.
     pub access: BTreeMap<String, String>,
     pub seed: Option<String>,
-    pub unranked: BTreeSet<u64>,
+/// Each refusal of a part for want of an item: the second, and the units asked. No copy has them.
+pub demand: BTreeMap<ItemName, Vec<(u64, u64)>>,
+    /// The numbers of the entries that have no lot yet.
+pub unranked: Range<u64>,
     /// The number of each user's newest unnamed order, which may be forgotten.
     newest_unnamed: BTreeMap<String, u64>,
     /// The rest only keeps runs with thousands of orders quick.
@@ -92,7 +96,7 @@ impl Sale {
         match *step {
             Step::Log(ref event) => self.apply_event(event),
             Step::Trim(seq) => self.trim(seq),
-            Step::Rank(entries) => self.rank(entries),
+            Step::Rank(end) => self.rank(end),
             Step::Origin(number, origin) => {
                 self.change_order(number, |order| order.past.origin = Some(origin));
             }
@@ -115,7 +119,7 @@ impl Sale {
             }
             "drawn" => {
                 self.seed = text(&event["seed"]);
-                self.unranked = self.waiting().map(|order| order.number).collect();
+                self.unranked = 1..self.last_number + 1;
             }
             _ => self.apply_order(event),
         }
@@ -175,29 +179,36 @@ impl Sale {
         } else {
             self.last_number = order.number;
             self.buyers += u64::from(!self.by_user.contains_key(&order.user));
-            if order.id.is_none() {
-                (self.newest_unnamed).insert(order.user.clone(), order.number);
-            }
+            order.past.first_event = self.log.len();
         }
-        let owned = before.as_ref().filter(|before| before.owns_stock());
-        if order.owns_stock() && order.grew_from(owned.map_or(&[], |before| &before.lines)) {
-            order.past.won = Some((self.log.len(), number(&event["at"])));
+        // An ended order from elsewhere does not hide the one that is live.
+        let is_news = before.is_none() || order.is_live();
+        let hides_live = self.addressed(&order.address()).is_some_and(Order::is_live);
+        if order.id.is_none() && is_news && !hides_live {
+            (self.newest_unnamed).insert(order.user.clone(), order.number);
         }
+        let (now, is_adopted) = (number(&event["at"]), event["adopted"] == 1);
+        let won_at = before.and_then(|before| match before.state {
+            State::Waiting => order.placed_at,
+            State::Expired => order.owns_stock().then_some(now),
+            _ => (!is_adopted && order.grew_from(&before.lines)).then_some(now),
+        });
+        order.past.won_again = (won_at.map(|at| (self.log.len(), at))).or(order.past.won_again);
         order.past.last_event = self.log.len();
         self.put_in(order);
     }
 
-    fn rank(&mut self, entries: usize) {
+    fn rank(&mut self, end: u64) {
         let seed = self.seed.clone().expect("the draw has begun");
-        let mut rest = std::mem::take(&mut self.unranked).into_iter();
-        for number in rest.by_ref().take(entries) {
+        let slice = self.orders.range(self.unranked.start..end);
+for number in Vec::from_iter(slice.map(|(number, _)| *number)) {
             self.change_order(number, |order| {
                 let hash = Sha256::digest(format!("{seed}\n{}", order.user));
                 let first = hash.first_chunk().expect("a hash has 32 bytes");
                 order.past.lot = Some(u64::from_be_bytes(*first) >> 1);
             });
         }
-        self.unranked = rest.collect();
+        self.unranked.start = end;
     }
 
     fn trim(&mut self, seq: usize) {
@@ -309,7 +320,7 @@ impl Sale {
     }
 
     /// A user's orders, newest first.
-    pub fn orders_of(&self, user: &str) -> impl Iterator<Item = &Order> + use<'_> {
+    pub fn orders_of(&self, user: &str) -> impl DoubleEndedIterator<Item = &Order> + use<'_> {
         let numbers = self.by_user.get(user).into_iter().flatten();
         numbers.rev().map(|number| &self.orders[number])
     }

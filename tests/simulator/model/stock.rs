@@ -169,6 +169,7 @@ impl Sale {
             (None, None) => return Ok("OK"),
             (None, Some(known)) => known.scope.clone(),
             (Some(units), _) => {
+require(scope.per_user || self.rules.part.is_none())?;
                 let lines: Vec<_> = scope.items.iter().map(|it| (Some(it.clone()), 1)).collect();
                 let Some(lines) = self.added_up(&lines) else {
                     return Ok("NO_ITEM");
@@ -197,8 +198,7 @@ impl Sale {
         // No name stands for the items still to come.
         let names = self.items.iter().map(|item| &item.name).chain([&None]);
         let mut covered = names.filter(|name| scope.covers(name));
-        (scope.per_user || self.rules.part.is_none())
-            && covered.all(|name| over(name) < QUOTAS_OVER_AN_ITEM_MAX)
+        covered.all(|name| over(name) < QUOTAS_OVER_AN_ITEM_MAX)
     }
 
     pub(super) fn set_access(&mut self, access: Access, users: &[String], now: u64) {

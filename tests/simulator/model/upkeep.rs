@@ -10,54 +10,84 @@ use super::state::{Sale, Step};
 use super::{Error, Word};
 use crate::request::{Address, ItemName};
 
-pub const WRITE_BATCH: usize = 32;
-pub const SWEEP_BATCH: usize = 256;
+const WRITE_BATCH: usize = 32;
+const SWEEP_BATCH: usize = 256;
 const LINES_FOR_AN_ORDER: usize = 4;
 const RANK_BATCH: usize = 2048;
 
 /// What is left to one command.
 pub struct Budget {
-    /// Overdue holds of other users.
-    holds: usize,
+    /// For the overdue holds of other users.
+    holds: Room,
     /// Waiting orders to serve or cancel.
     turns: usize,
+}
+
+struct Room {
+    orders: usize,
+    lines: usize,
 }
 
 impl Budget {
     pub fn new() -> Self {
         Self {
-            holds: SWEEP_BATCH,
+            holds: Room::of(SWEEP_BATCH),
             turns: WRITE_BATCH,
         }
+    }
+}
+
+impl Room {
+    fn of(orders: usize) -> Self {
+        let lines = orders * LINES_FOR_AN_ORDER;
+        Self { orders, lines }
+    }
+
+    fn take(&mut self, order: &Order) -> bool {
+        let has_room = self.orders > 0 && self.lines > 0;
+        if has_room {
+            self.orders -= 1;
+            self.lines = self.lines.saturating_sub(order.lines.len());
+        }
+        has_room
     }
 }
 
 impl Sale {
     pub(super) fn catch_up(&mut self, address: &Address, budget: &mut Budget, now: u64) {
         let before = self.log.len();
-        let addressed = self.addressed(address).cloned();
-        self.expire(overdue(addressed.iter(), now).map(hold).collect());
-
-        if let Some(user) = address.user.clone().or(addressed.map(|order| order.user)) {
-            let mut own: Vec<_> = overdue(self.orders_of(&user), now).collect();
-            own.sort_by_key(|order| hold(order));
-            self.expire(batch(own.into_iter(), WRITE_BATCH));
-        }
-
-        let others = batch(overdue(self.holds(), now), WRITE_BATCH.min(budget.holds));
-        budget.holds -= others.len();
-        self.expire(others);
+        self.record_overdue(address, budget, now);
         if self.log.len() > before {
             self.work_list(budget, now);
         }
     }
 
+    pub(super) fn record_overdue(&mut self, address: &Address, budget: &mut Budget, now: u64) {
+        let addressed = self.addressed(address).cloned();
+        self.expire(batch(addressed.iter(), now, |_| true));
+
+        if let Some(user) = address.user.clone().or(addressed.map(|order| order.user)) {
+            let mut room = Room::of(WRITE_BATCH);
+            self.expire(batch(self.orders_of(&user).rev(), now, |it| room.take(it)));
+        }
+        let mut room = Room::of(WRITE_BATCH);
+        let takes = |order: &Order| room.take(order) && budget.holds.take(order);
+        self.expire(batch(self.holds(), now, takes));
+    }
+
     pub(super) fn sweep(&mut self, now: u64) {
-        self.rank_a_slice();
-        self.expire(batch(overdue(self.holds(), now), SWEEP_BATCH));
         let mut budget = Budget::new();
+        self.expire(batch(self.holds(), now, |it| budget.holds.take(it)));
+        self.rank_a_slice();
         budget.turns = SWEEP_BATCH;
         self.work_list(&mut budget, now);
+    }
+
+    /// Whether a batch's one budget is enough for all that its purchases would do singly.
+    pub fn has_little_upkeep(&self, now: u64) -> bool {
+        let mut room = Room::of(SWEEP_BATCH);
+        batch(self.holds(), now, |it| room.take(it)).len() == self.backlog(now)
+            && (self.backlog(now) == 0 || self.waiting().len() <= WRITE_BATCH)
     }
 
     fn expire(&mut self, mut holds: Vec<(u64, u64)>) {
@@ -119,16 +149,18 @@ impl Sale {
             None => {
                 let entries = self.waiting().len();
                 self.record("drawn", now, json!({"seed": seed, "entries": entries}));
-            }
-        }
-        self.rank_a_slice();
+self.rank_a_slice();
+}
+}
         Ok("OK")
     }
 
     fn rank_a_slice(&mut self) {
         if !self.unranked.is_empty() {
-            self.take_step(Step::Rank(RANK_BATCH));
-        }
+let slice = self.orders.range(self.unranked.clone()).nth(RANK_BATCH - 1);
+let end = slice.map_or(self.unranked.end, |(number, _)| number + 1);
+self.take_step(Step::Rank(end));
+}
     }
 
     pub fn is_drawing(&self) -> bool {
@@ -144,7 +176,7 @@ impl Sale {
     }
 
     pub fn backlog(&self, now: u64) -> usize {
-        overdue(self.holds(), now).count()
+        self.holds().filter(|it| it.is_overdue(now)).count()
     }
 
     /// The times at which some answer may change.
@@ -166,24 +198,13 @@ impl Sale {
     }
 }
 
-fn overdue<'a>(
+/// The deadline and number of each overdue order, for as long as `takes` takes them.
+fn batch<'a>(
     orders: impl Iterator<Item = &'a Order>,
     now: u64,
-) -> impl Iterator<Item = &'a Order> {
-    orders.filter(move |order| order.is_overdue(now))
-}
-
-/// The first holds, until there are `most` or they have too many lines.
-fn batch<'a>(orders: impl Iterator<Item = &'a Order>, most: usize) -> Vec<(u64, u64)> {
-    let mut lines = 0;
-    let has_room = |order: &&Order| {
-        let before = lines;
-        lines += order.lines.len();
-        before < most * LINES_FOR_AN_ORDER
-    };
-    orders.take(most).take_while(has_room).map(hold).collect()
-}
-
-fn hold(order: &Order) -> (u64, u64) {
-    (order.deadline.expect("a hold has one"), order.number)
+    mut takes: impl FnMut(&Order) -> bool,
+) -> Vec<(u64, u64)> {
+    let overdue = orders.filter(|order| order.is_overdue(now));
+    let taken = overdue.take_while(|order| takes(order));
+    taken.filter_map(|it| Some((it.deadline?, it.number))).collect()
 }

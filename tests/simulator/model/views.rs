@@ -44,7 +44,11 @@ impl Outcome {
         }
     }
 
-    /// The order's state does not allow the command.
+    pub fn lacks_stock(&self) -> bool {
+["SOLD_OUT", "NOT_ENOUGH", "PART_EMPTY", "ALL_HELD"].contains(&self.status.as_str())
+}
+
+/// The order's state does not allow the command.
     pub fn by_state(order: &Order) -> Self {
         Self::of(&order.state.refusal()).about(order)
     }
@@ -63,7 +67,7 @@ impl Sale {
             "available": outcome.lines.as_ref().map(available),
             "retry_at": outcome.retry_at,
             "reason": outcome.reason,
-            "item": outcome.item,
+            "item": outcome.item.as_ref().filter(|_| outcome.status != "DUPLICATE"),
             "quota": outcome.quota,
             "position": order.and_then(|order| self.position(order)),
         });
@@ -129,7 +133,7 @@ impl Sale {
         paged(self.items.iter(), page).map(show).collect()
     }
 
-    pub(super) fn show_flows(&self, page: Page) -> Value {
+    pub(super) fn show_flows(&self, page: Page, now: u64) -> Value {
         let peer = |(peer, (given, taken)): (&u64, &(u64, u64))| {
             json!({"peer": peer, "given": given, "taken": taken})
         };
@@ -141,6 +145,8 @@ impl Sale {
                 "held": item.held,
                 "allotment": item.total as i64 - item.inflow(),
                 "alone": u8::from(item.is_alone),
+"refused": self.recent_demand(&item.name, now).count(),
+"wanted": self.recent_demand(&item.name, now).max().unwrap_or(0),
                 "peers": item.peers.iter().map(peer).collect::<Value>(),
             })
         };

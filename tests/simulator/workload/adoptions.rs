@@ -2,7 +2,7 @@
 
 use super::Workload;
 use crate::model::{Order, Repayment, Sale, State};
-use crate::request::Request;
+use crate::request::{Adoption, Request};
 
 impl Workload {
     pub(super) fn adoption(&mut self, sale: &Sale, now: u64) -> Request {
@@ -25,10 +25,11 @@ impl Workload {
             let optional = ["number", "placed_at", "revision", "imported", "qty", "refunds"];
             fields.retain(|name, _| !optional.contains(&name.as_str()) || self.rng.bool());
         }
-        Request::Adopt {
-            keep_number: fields.contains_key("number") && self.chance(40),
-            order: shown,
-        }
+        Request::Adopt(Adoption {
+keeps_number: fields.contains_key("number") && self.chance(40),
+            is_dry_run: self.chance(10),
+order: shown,
+})
     }
 
     fn stranger(&mut self, sale: &Sale, now: u64) -> Order {
