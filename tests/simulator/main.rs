@@ -40,7 +40,8 @@ fn a_sale_agrees_with_the_model() {
          refunded from expired; confirmed from expired; placed from waiting; \
          cancelled from waiting; adopted as waiting; adopted as refunded; carried; quota; access; \
          drawn; transfer; alone; scan; failover; overdue holds left over; \
-         waiting orders left over; thousands of orders; a batch compared with single purchases",
+         waiting orders left over; thousands of orders; a draw ranked in slices; \
+         a batch compared with single purchases",
     );
 }
 
@@ -63,8 +64,8 @@ fn simulate(run: fn(u64), fixed_seeds: Range<u64>, must_reach: &str) {
     if (seed, seconds) == (None, None) {
         fixed_seeds.for_each(run);
         let tally = tally::take();
-        let mut missed = must_reach.split("; ").filter(|it| !tally.contains_key(*it));
-        return assert_eq!(missed.next(), None, "no run reached this");
+        let missed = Vec::from_iter(must_reach.split("; ").filter(|it| !tally.contains_key(*it)));
+return assert!(missed.is_empty(), "no run reached {missed:?}");
     }
     let first = seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (started, mut next) = (Instant::now(), first);

@@ -73,10 +73,10 @@ impl Reader {
                 let is_behind = node.module.is_replica && shared == log.len() && shared > 0;
                 match error.split(' ').collect::<Vec<_>>()[..] {
                     ["TRYAGAIN", ..] if node.module.is_replica => "TRYAGAIN",
-                    ["DIVERGED", n, cursor] if !is_behind && n == shared.to_string() => {
-                        self.seen.truncate(shared);
-                        self.cursor = cursor.into();
-                        if shared == 0 {
+                    ["DIVERGED", n, cursor] if !is_behind && self.may_go_back_to(n, shared) => {
+self.seen.truncate(n.parse().expect("a number"));
+self.cursor = cursor.into();
+if n == "0" {
                             "DIVERGED 0"
                         } else {
                             "DIVERGED n"
@@ -89,7 +89,14 @@ impl Reader {
         }
     }
 
-    fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {
+    /// A cursor names five epochs besides the first. If all five are lost, `n` may be too low.
+fn may_go_back_to(&self, n: &str, shared: usize) -> bool {
+let fifth = self.cursor.split('.').nth(4).and_then(|it| it.split_once('-'));
+let is_vague = fifth.is_some_and(|(_, end)| end.parse().is_ok_and(|end| shared < end));
+n.parse().is_ok_and(|n: usize| n == shared || is_vague && n < shared)
+}
+
+fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {
         let events = page["events"].as_array().expect("a list of events");
         let due = || log[self.seen.len()..].iter().take(count);
         for (event, predicted) in events.iter().zip(due()) {

@@ -62,6 +62,9 @@ impl World {
             self.servers.run_timer(key);
             self.audit(key);
             audit::no_unit_is_stranded(&mut self.servers.primary, key);
+self.trim_all(key);
+self.audit(key);
+audit::no_unit_is_stranded(&mut self.servers.primary, key);
         }
     }
 
@@ -157,6 +160,11 @@ impl World {
         let auditor = &self.auditors[usize::from(key != KEYS[0])];
         let one_by_one = OneByOne::run(primary, key, request).zip(auditor.cursor(primary, key));
         let reply = self.servers.deliver_and_audit(key, request);
+if matches!(request, Request::Adopt(it) if !it.is_dry_run) && reply["status"] == "OK" {
+let again = self.servers.deliver(key, request);
+let is_same = again["order"]["number"] == reply["order"]["number"];
+assert!(is_same, "{request:?} is not safe to repeat: {reply}, then {again}");
+}
         if let Some((one_by_one, (cursor, _))) = one_by_one.filter(|_| reply.is_array()) {
             one_by_one.assert_same(&mut self.servers.primary, key, cursor, &reply);
         }
@@ -178,7 +186,14 @@ impl World {
         while !self.servers.trim(key, cursor, before) && self.rng.u8(..4) > 0 {}
     }
 
-    fn scan(&mut self) {
+    fn trim_all(&mut self, key: &'static str) {
+let auditor = &self.auditors[usize::from(key != KEYS[0])];
+let cursor = auditor.cursor(&self.servers.primary, key);
+let (cursor, before) = (cursor.expect("it has caught up"), self.servers.now() + 1);
+while !self.servers.trim(key, cursor, before) {}
+}
+
+fn scan(&mut self) {
         let Some(sale) = sale(&self.servers, KEYS[0]) else {
             return;
         };

@@ -74,8 +74,11 @@ impl Shape {
                 (shape.queue, shape.has_draw, shape.limit) = (Some(9000), true, None);
                 (shape.has_quotas, shape.has_access) = (false, false);
             }
-            7..10 => (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), true),
-            10..13 => shape.queue = Some(rng.u64(1..20)),
+            // More buyers than units, with or without a draw.
+7..13 => {
+(shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), kind < 9);
+(shape.users, shape.stock) = (rng.usize(4..40), rng.u64(1..6));
+}
             13..15 => (shape.part, shape.users) = (rng.choice([(0, 2), (1, 2), (2, 3)]), 16),
             15..17 => (shape.has_quotas, shape.limit) = (true, None),
             // Inventory that stays on sale.
