@@ -144,7 +144,7 @@ pub fn replicates_as_promised(
 ) {
     let is_promise = |word: &str| match request {
         Request::Sweep => false,
-Request::Adopt(adoption) if adoption.is_dry_run => false,
+        Request::Adopt(adoption) if adoption.is_dry_run => false,
         Request::Settle(..) => word == "OK" || word.starts_with("ORDER_"),
         _ => (word == "OK" || word == "WAITING") && request.is_write(),
     };

@@ -26,8 +26,8 @@ impl OneByOne {
             return None;
         };
         if !sale.has_little_upkeep(node.module.now_ms) {
-return None;
-}
+            return None;
+        }
         let mut copy = Sandbox::new(sale.log.len() as u64);
         copy.now_ms = node.module.now_ms;
         let loaded = copy.restore(key, &node.module.save(key)?);

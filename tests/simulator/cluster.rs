@@ -239,7 +239,10 @@ impl Cluster {
             for (to, recipient) in shares.iter().enumerate() {
                 let [given, taken] = [donor.given.get(&to), recipient.taken.get(&from)];
                 let in_transit = given.unwrap_or(&0) - taken.unwrap_or(&0);
-                assert!(in_transit >= 0 || !self.waits, "units were made: {shares:?}");
+                assert!(
+                    in_transit >= 0 || !self.waits,
+                    "units were made: {shares:?}"
+                );
                 units += in_transit;
             }
         }

@@ -65,7 +65,7 @@ fn simulate(run: fn(u64), fixed_seeds: Range<u64>, must_reach: &str) {
         fixed_seeds.for_each(run);
         let tally = tally::take();
         let missed = Vec::from_iter(must_reach.split("; ").filter(|it| !tally.contains_key(*it)));
-return assert!(missed.is_empty(), "no run reached {missed:?}");
+        return assert!(missed.is_empty(), "no run reached {missed:?}");
     }
     let first = seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (started, mut next) = (Instant::now(), first);
@@ -74,7 +74,10 @@ return assert!(missed.is_empty(), "no run reached {missed:?}");
         next += 1;
     }
     let lines = (tally::take().into_iter()).map(|(what, times)| format!("{times:>12}  {what}\n"));
-    println!("seeds {first}..{next} agreed:\n{}", lines.collect::<String>());
+    println!(
+        "seeds {first}..{next} agreed:\n{}",
+        lines.collect::<String>()
+    );
 }
 
 fn setting(name: &str) -> Option<u64> {

@@ -99,8 +99,8 @@ impl Node {
                 let loaded = self.module.restore(snapshot.key, &snapshot.chunks);
                 loaded.expect("a snapshot loads");
                 let mut sale = snapshot.sale.clone();
-sale.demand.clear();
-sales.insert(snapshot.key, sale);
+                sale.demand.clear();
+                sales.insert(snapshot.key, sale);
             }
         }
         self.module.take_replicated();

@@ -61,7 +61,8 @@ impl Reader {
             Ok(Value::Null) if log.is_empty() && self.cursor == "0" => "no events",
             Err(error) if shared == self.seen.len() && shared < trimmed => {
                 let cursor = error.strip_prefix(&format!("TRIMMED {trimmed} "));
-                self.cursor = (cursor.unwrap_or_else(|| panic!("{context}\nmodule: {error}"))).into();
+                self.cursor =
+                    (cursor.unwrap_or_else(|| panic!("{context}\nmodule: {error}"))).into();
                 self.seen = log[..trimmed].to_vec();
                 "TRIMMED"
             }
@@ -74,13 +75,9 @@ impl Reader {
                 match error.split(' ').collect::<Vec<_>>()[..] {
                     ["TRYAGAIN", ..] if node.module.is_replica => "TRYAGAIN",
                     ["DIVERGED", n, cursor] if !is_behind && self.may_go_back_to(n, shared) => {
-self.seen.truncate(n.parse().expect("a number"));
-self.cursor = cursor.into();
-if n == "0" {
-                            "DIVERGED 0"
-                        } else {
-                            "DIVERGED n"
-                        }
+                        self.seen.truncate(n.parse().expect("a number"));
+                        self.cursor = cursor.into();
+                        if n == "0" { "DIVERGED 0" } else { "DIVERGED n" }
                     }
                     _ => panic!("{context}\nmodule: {error}"),
                 }
@@ -90,13 +87,18 @@ if n == "0" {
     }
 
     /// A cursor names five epochs besides the first. If all five are lost, `n` may be too low.
-fn may_go_back_to(&self, n: &str, shared: usize) -> bool {
-let fifth = self.cursor.split('.').nth(4).and_then(|it| it.split_once('-'));
-let is_vague = fifth.is_some_and(|(_, end)| end.parse().is_ok_and(|end| shared < end));
-n.parse().is_ok_and(|n: usize| n == shared || is_vague && n < shared)
-}
+    fn may_go_back_to(&self, n: &str, shared: usize) -> bool {
+        let fifth = self
+            .cursor
+            .split('.')
+            .nth(4)
+            .and_then(|it| it.split_once('-'));
+        let is_vague = fifth.is_some_and(|(_, end)| end.parse().is_ok_and(|end| shared < end));
+        n.parse()
+            .is_ok_and(|n: usize| n == shared || is_vague && n < shared)
+    }
 
-fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {
+    fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {
         let events = page["events"].as_array().expect("a list of events");
         let due = || log[self.seen.len()..].iter().take(count);
         for (event, predicted) in events.iter().zip(due()) {

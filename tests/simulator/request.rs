@@ -121,9 +121,9 @@ pub enum Import {
 
 #[derive(Clone, Debug)]
 pub struct Adoption {
-pub order: Value,
-pub keeps_number: bool,
-pub is_dry_run: bool,
+    pub order: Value,
+    pub keeps_number: bool,
+    pub is_dry_run: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -56,7 +56,11 @@ impl Scanner {
             self.owed.remove(&number);
         }
         let next = text(&page["cursor"]).expect("a cursor");
-        assert!(next != "0" || self.owed.is_empty(), "{args:?} missed {:?}", self.owed);
+        assert!(
+            next != "0" || self.owed.is_empty(),
+            "{args:?} missed {:?}",
+            self.owed
+        );
         assert!(next == "0" || next != self.cursor, "{args:?} stands still");
         self.cursor = next;
         self.cursor == "0"

@@ -72,7 +72,9 @@ fn spelling_of(request: &Request) -> Spelling {
         Import(ask, self::Import::Until(time)) => {
             (command("IMPORT").purchase(ask)).with("UNTIL", or_none(*time, ""))
         }
-        Adopt(adoption) => (command("ADOPT").then(&adoption.order)).flag("KEEPNUMBER", adoption.keeps_number).flag("DRYRUN", adoption.is_dry_run),
+        Adopt(adoption) => (command("ADOPT").then(&adoption.order))
+            .flag("KEEPNUMBER", adoption.keeps_number)
+            .flag("DRYRUN", adoption.is_dry_run),
         Carry {
             units,
             item,
@@ -116,7 +118,11 @@ fn settling(verb: &Verb) -> Spelling {
 
 fn batch(asks: &[Purchase]) -> Spelling {
     let mut spelling = command("MBUY").lines(&asks[0].lines);
-    let list = if asks[0].id.is_some() { "ORDERS" } else { "USERS" };
+    let list = if asks[0].id.is_some() {
+        "ORDERS"
+    } else {
+        "USERS"
+    };
     spelling.tail.push(list.into());
     for ask in asks {
         spelling.tail.push(ask.user.clone());

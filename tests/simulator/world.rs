@@ -62,9 +62,9 @@ impl World {
             self.servers.run_timer(key);
             self.audit(key);
             audit::no_unit_is_stranded(&mut self.servers.primary, key);
-self.trim_all(key);
-self.audit(key);
-audit::no_unit_is_stranded(&mut self.servers.primary, key);
+            self.trim_all(key);
+            self.audit(key);
+            audit::no_unit_is_stranded(&mut self.servers.primary, key);
         }
     }
 
@@ -160,11 +160,14 @@ audit::no_unit_is_stranded(&mut self.servers.primary, key);
         let auditor = &self.auditors[usize::from(key != KEYS[0])];
         let one_by_one = OneByOne::run(primary, key, request).zip(auditor.cursor(primary, key));
         let reply = self.servers.deliver_and_audit(key, request);
-if matches!(request, Request::Adopt(it) if !it.is_dry_run) && reply["status"] == "OK" {
-let again = self.servers.deliver(key, request);
-let is_same = again["order"]["number"] == reply["order"]["number"];
-assert!(is_same, "{request:?} is not safe to repeat: {reply}, then {again}");
-}
+        if matches!(request, Request::Adopt(it) if !it.is_dry_run) && reply["status"] == "OK" {
+            let again = self.servers.deliver(key, request);
+            let is_same = again["order"]["number"] == reply["order"]["number"];
+            assert!(
+                is_same,
+                "{request:?} is not safe to repeat: {reply}, then {again}"
+            );
+        }
         if let Some((one_by_one, (cursor, _))) = one_by_one.filter(|_| reply.is_array()) {
             one_by_one.assert_same(&mut self.servers.primary, key, cursor, &reply);
         }
@@ -187,13 +190,13 @@ assert!(is_same, "{request:?} is not safe to repeat: {reply}, then {again}");
     }
 
     fn trim_all(&mut self, key: &'static str) {
-let auditor = &self.auditors[usize::from(key != KEYS[0])];
-let cursor = auditor.cursor(&self.servers.primary, key);
-let (cursor, before) = (cursor.expect("it has caught up"), self.servers.now() + 1);
-while !self.servers.trim(key, cursor, before) {}
-}
+        let auditor = &self.auditors[usize::from(key != KEYS[0])];
+        let cursor = auditor.cursor(&self.servers.primary, key);
+        let (cursor, before) = (cursor.expect("it has caught up"), self.servers.now() + 1);
+        while !self.servers.trim(key, cursor, before) {}
+    }
 
-fn scan(&mut self) {
+    fn scan(&mut self) {
         let Some(sale) = sale(&self.servers, KEYS[0]) else {
             return;
         };
@@ -219,7 +222,10 @@ fn scan(&mut self) {
         self.servers.primary.module.now_ms = later;
         if later > now && audit::timer_is_due(&self.servers.primary, key) {
             let wakes = was_due.is_some_and(|due| due <= later);
-            assert!(wakes, "at {now} the timer was set to {was_due:?}, past {later}");
+            assert!(
+                wakes,
+                "at {now} the timer was set to {was_due:?}, past {later}"
+            );
         }
     }
 

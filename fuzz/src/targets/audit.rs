@@ -62,7 +62,10 @@ pub fn assert_sound(sandbox: &mut Sandbox) {
     sandbox.now_ms = now_ms;
     let shown = view(sandbox);
     let (info, items, events) = (&shown[0], list(&shown[1]), list(&shown[2]));
-    assert_eq!(info["events"], units(&info["trimmed"]) + events.len() as u64);
+    assert_eq!(
+        info["events"],
+        units(&info["trimmed"]) + events.len() as u64
+    );
     let waiting = orders.iter().filter(|order| order["state"] == "waiting");
     assert_eq!(info["waiting"], waiting.count());
 
@@ -115,8 +118,17 @@ pub fn assert_stays_sound(sandbox: &mut Sandbox) -> bool {
     for (index, order) in pages(sandbox, "ORDERS").iter().enumerate() {
         let user = order["user"].as_str().expect("a user");
         let mut target = vec!["USER", user];
-        target.extend(order["id"].as_str().into_iter().flat_map(|id| ["ORDER", id]));
-        assert_ne!(read(sandbox, "ORDERS", &target), json!([]), "{order} is lost");
+        target.extend(
+            order["id"]
+                .as_str()
+                .into_iter()
+                .flat_map(|id| ["ORDER", id]),
+        );
+        assert_ne!(
+            read(sandbox, "ORDERS", &target),
+            json!([]),
+            "{order} is lost"
+        );
         read(sandbox, "CHECK", &[user]);
         read(sandbox, "QUOTAS", &["USER", user]);
         let (verb, options): (_, &[&str]) = match index % 5 {

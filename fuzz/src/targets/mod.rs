@@ -9,7 +9,12 @@ mod seeds;
 mod sheet;
 mod table;
 #[path = "../../../cli/src/terminal.rs"]
-#[allow(dead_code, unused_imports, unused_macros, reason = "the tool uses the rest")]
+#[allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "the tool uses the rest"
+)]
 pub mod terminal;
 
 use std::fs;
@@ -100,10 +105,7 @@ fn run_commands(input: &[u8]) -> bool {
             if !effects.is_empty() {
                 let news = log(&mut primary).0.split_off(log(&mut replica).0.len());
                 let is_upkeep = |it: &Value| it["type"] == "expired" || it["from"] == "waiting";
-                assert!(
-                    news.iter().all(is_upkeep),
-                    "{error} logged {news:?}"
-                );
+                assert!(news.iter().all(is_upkeep), "{error} logged {news:?}");
             }
         }
         for effect in effects {

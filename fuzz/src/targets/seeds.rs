@@ -156,7 +156,10 @@ pub fn effects() -> Vec<Vec<u8>> {
         include_bytes!("../../format-1/effect-3"),
         include_bytes!("../../format-1/effect-4"),
     ];
-    played().map(join).chain(of_format_1.map(Vec::from)).collect()
+    played()
+        .map(join)
+        .chain(of_format_1.map(Vec::from))
+        .collect()
 }
 
 pub fn snapshots_of_format_1() -> Vec<Vec<u8>> {

@@ -28,12 +28,18 @@ pub fn read_every_way(input: &[u8]) -> bool {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
         let wide = read(units.flat_map(u16::to_le_bytes).collect());
-        assert!(entries.is_none() || wide == entries, "{wide:?}, {entries:?}");
+        assert!(
+            entries.is_none() || wide == entries,
+            "{wide:?}, {entries:?}"
+        );
     }
     for (item, _, _, data) in entries.iter().flatten() {
         assert_eq!(sheet::id(sheet::guard_id(item).trim()).as_ref(), Ok(item));
         if let Some(data) = data {
-            assert_eq!(sheet::text(sheet::guard_text(data).trim()).as_ref(), Ok(data));
+            assert_eq!(
+                sheet::text(sheet::guard_text(data).trim()).as_ref(),
+                Ok(data)
+            );
         }
     }
     entries.is_some()

@@ -18,7 +18,7 @@ pub enum Way {
 
 impl Sale {
     /// It takes the holds that `BUY` would record as expired, but serves nobody from them.
-pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
+    pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
         let mut imagined = self.clone();
         imagined.record_overdue(&ask.address(), &mut Budget::new(), now);
         let mut outcome = imagined.buy(ask, Way::Buy, now);
@@ -49,9 +49,9 @@ pub(super) fn check(&self, ask: &Purchase, now: u64) -> Value {
 
     pub(super) fn buy(&mut self, ask: &Purchase, way: Way, now: u64) -> Outcome {
         if self.is_stranger(&ask.user) {
-return Outcome::of("WRONG_PART");
-}
-if let Some(outcome) = self.buy_again(ask, way, now) {
+            return Outcome::of("WRONG_PART");
+        }
+        if let Some(outcome) = self.buy_again(ask, way, now) {
             return outcome;
         }
         let Some(lines) = self.added_up(&ask.lines) else {
@@ -86,10 +86,10 @@ if let Some(outcome) = self.buy_again(ask, way, now) {
                 ..Outcome::of("ORDER_EXPIRED")
             },
             Some(refusal) if may_wait && refusal.lacks_stock() => self.wait(order, now),
-Some(refusal) => {
-self.note_demand(&refusal, now);
-refusal
-}
+            Some(refusal) => {
+                self.note_demand(&refusal, now);
+                refusal
+            }
             None if claim == Claim::Entry => self.wait(order, now),
             None if way == Way::Import(Import::Confirmed) => {
                 self.log_order(&order, now);
@@ -133,9 +133,9 @@ refusal
             State::Expired if confirms => match self.refusal(&confirmed, Claim::Import, now) {
                 None => self.log_order(&confirmed, now),
                 Some(refusal) => {
-self.note_demand(&refusal, now);
-refusal.about(&order)
-}
+                    self.note_demand(&refusal, now);
+                    refusal.about(&order)
+                }
             },
             State::Placed if confirms => self.log_order(&confirmed, now),
             State::Placed | State::Confirmed => Outcome::replay("OK", &order),

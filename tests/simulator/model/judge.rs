@@ -64,7 +64,7 @@ impl Sale {
             match claim {
                 Claim::Adoption => {}
                 Claim::Import if !is_for_good => {}
-                
+
                 _ => trial.quota(quota),
             }
         }
@@ -116,7 +116,7 @@ impl Trial<'_> {
         let has_window = claim != Claim::LatePayment;
 
         for (is_so, status) in [
-(left == Some(0) && owns_some, "DUPLICATE"),
+            (left == Some(0) && owns_some, "DUPLICATE"),
             (rules.is_paused(), "PAUSED"),
             (has_window && rules.is_early(self.now), "NOT_STARTED"),
             (has_window && rules.is_over(self.now), "ENDED"),
@@ -178,8 +178,10 @@ impl Trial<'_> {
         }
         for quota in sale.quotas.iter().filter(|quota| !quota.scope.per_user) {
             let covers = |name: &ItemName| quota.scope.covers(name);
-            let counted = self.own().filter(|own| sale.is_current(own, quota, self.now));
-let takes = units(lines, covers) > counted.map_or(0, |own| units(&own.lines, covers));
+            let counted = self
+                .own()
+                .filter(|own| sale.is_current(own, quota, self.now));
+            let takes = units(lines, covers) > counted.map_or(0, |own| units(&own.lines, covers));
             let is_wanted = wanted.iter().any(|name| covers(name));
             if let Some(objection) = self.object_if(takes && is_wanted, "ALL_HELD") {
                 objection.quota = Some(quota.name.clone());

@@ -65,7 +65,12 @@ pub struct Model {
 
 impl Model {
     /// Runs a command and gives its reply, as under `FORMAT MAP` where it takes that.
-    pub fn run(&mut self, key: &'static str, request: &Request, at: Moment) -> Result<Value, Error> {
+    pub fn run(
+        &mut self,
+        key: &'static str,
+        request: &Request,
+        at: Moment,
+    ) -> Result<Value, Error> {
         use Request::*;
         let always_grows = match request {
             Set(_) | Add { .. } | Create(_) | Give(_) | Take(_) | Carry { .. } => true,
@@ -128,11 +133,12 @@ impl Sale {
                 self.catch_up(&address, &mut budget, at.now);
                 let before = self.news.len();
                 let outcome = match is_astray {
-true => Outcome::of("WRONG_PART"),
-false => self.write(request, at)?,
-};
-let only_takes = request.places_orders() || matches!(request, Request::Carry { .. });
-if self.news.len() > before && !only_takes {
+                    true => Outcome::of("WRONG_PART"),
+                    false => self.write(request, at)?,
+                };
+                let only_takes =
+                    request.places_orders() || matches!(request, Request::Carry { .. });
+                if self.news.len() > before && !only_takes {
                     self.work_list(&mut budget, at.now);
                 }
                 match request.has_details() {
@@ -161,7 +167,6 @@ if self.news.len() > before && !only_takes {
             } => self.config(item, *if_version, rules, at)?,
             Request::Quota(name, units, scope) => self.set_quota(name, *units, scope, at)?,
             Request::Access(access, users) => {
-                
                 self.set_access(*access, users, now);
                 "OK"
             }
@@ -178,7 +183,11 @@ if self.news.len() > before && !only_takes {
                 item,
                 orders,
                 buyers,
-            } => self.carry(item, [*units, orders.unwrap_or(0), buyers.unwrap_or(0)], now),
+            } => self.carry(
+                item,
+                [*units, orders.unwrap_or(0), buyers.unwrap_or(0)],
+                now,
+            ),
             _ => unreachable!("{request:?} has no single answer"),
         };
         Ok(Outcome::of(word))

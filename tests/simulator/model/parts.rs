@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::order::units_of;
 use super::state::Sale;
-use super::views::Outcome;
 use super::stock::TOTAL_MAX;
+use super::views::Outcome;
 use super::{Error, Moment, Word};
 use crate::request::{ItemName, Transfer};
 

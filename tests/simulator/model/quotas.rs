@@ -47,7 +47,8 @@ impl Sale {
     pub(super) fn is_current(&self, order: &Order, quota: &Quota, now: u64) -> bool {
         quota.scope.period(now).is_none_or(|period| {
             let first = order.placed_at.map(|at| (order.past.first_event, at));
-(order.past.won_again.or(first)).is_some_and(|(seq, at)| seq > quota.made && period.contains(&at))
+            (order.past.won_again.or(first))
+                .is_some_and(|(seq, at)| seq > quota.made && period.contains(&at))
         })
     }
 
@@ -60,7 +61,11 @@ impl Sale {
     }
 
     pub fn buyable(&self, item: &Item, now: u64) -> u64 {
-        let room = |quota: &Quota| quota.units.saturating_sub(self.used(quota, None, now).all());
+        let room = |quota: &Quota| {
+            quota
+                .units
+                .saturating_sub(self.used(quota, None, now).all())
+        };
         (self.shared_quotas(&item.name).map(room)).fold(item.available(), u64::min)
     }
 

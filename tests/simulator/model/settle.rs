@@ -17,9 +17,9 @@ type Answer = Result<Outcome, Error>;
 impl Sale {
     pub(super) fn settle(&mut self, verb: &Verb, address: &Address, at: Moment) -> Answer {
         if address.user.is_none() && self.rules.part.is_some() {
-return Err(Error::Misuse);
-}
-let Some(order) = self.addressed(address).cloned() else {
+            return Err(Error::Misuse);
+        }
+        let Some(order) = self.addressed(address).cloned() else {
             return self.settle_unknown(verb, address, at);
         };
         if (address.user.as_ref()).is_some_and(|user| *user != order.user) {
@@ -74,14 +74,14 @@ let Some(order) = self.addressed(address).cloned() else {
     /// Nothing that the timer or a balancer is about to change may cancel a paid order.
     fn confirm_late(&mut self, order: Order, now: u64) -> Answer {
         if self.rules.frozen {
-return Err(Error::TryAgain);
-}
-let confirmed = order.in_state(Confirmed);
+            return Err(Error::TryAgain);
+        }
+        let confirmed = order.in_state(Confirmed);
         let Some(refusal) = self.refusal(&confirmed, Claim::LatePayment, now) else {
             return Ok(self.log_order(&confirmed, now));
         };
         self.note_demand(&refusal, now);
-let may_pass = match refusal.status.as_str() {
+        let may_pass = match refusal.status.as_str() {
             "DRAWING" | "PART_EMPTY" => true,
             "ALL_HELD" => {
                 self.backlog(now) > 0
@@ -185,13 +185,16 @@ let may_pass = match refusal.status.as_str() {
             return Err(Error::Misuse);
         }
         let exceeds = |(name, qty): &Line| *qty > units_of(&order.lines, name);
-let grows = lines.as_ref().is_none_or(|lines| lines.iter().any(exceeds));
-if grows || !keeps_terms {
-at.grow()?;
-}
-let Some(lines) = lines else {
-return Ok(Outcome { order: Some(order.number), ..Outcome::of("NO_ITEM") });
-};
+        let grows = lines.as_ref().is_none_or(|lines| lines.iter().any(exceeds));
+        if grows || !keeps_terms {
+            at.grow()?;
+        }
+        let Some(lines) = lines else {
+            return Ok(Outcome {
+                order: Some(order.number),
+                ..Outcome::of("NO_ITEM")
+            });
+        };
         let after = Order {
             revision: order.revision + u64::from(lines != order.lines),
             lines,
@@ -199,10 +202,10 @@ return Ok(Outcome { order: Some(order.number), ..Outcome::of("NO_ITEM") });
             data,
             ..order.clone()
         };
-        
+
         if grows && let Some(mut refusal) = self.refusal(&after, Claim::Purchase, at.now) {
             self.note_demand(&refusal, at.now);
-refusal.status = refusal.status.replace("DUPLICATE", "OVER_LIMIT");
+            refusal.status = refusal.status.replace("DUPLICATE", "OVER_LIMIT");
             return Ok(refusal.about(&order));
         }
         Ok(self.log_order(&after, at.now))

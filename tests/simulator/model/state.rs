@@ -25,7 +25,7 @@ pub enum Step {
     /// Drops the events up to this `seq`.
     Trim(usize),
     /// Gives lots to the entries below this number.
-Rank(u64),
+    Rank(u64),
     /// This order was adopted from one with that number.
     Origin(u64, u64),
 }
@@ -52,10 +52,10 @@ pub struct Sale {
     /// `invited` or `banned`.
     pub access: BTreeMap<String, String>,
     pub seed: Option<String>,
-/// Each refusal of a part for want of an item: the second, and the units asked. No copy has them.
-pub demand: BTreeMap<ItemName, Vec<(u64, u64)>>,
+    /// Each refusal of a part for want of an item: the second, and the units asked. No copy has them.
+    pub demand: BTreeMap<ItemName, Vec<(u64, u64)>>,
     /// The numbers of the entries that have no lot yet.
-pub unranked: Range<u64>,
+    pub unranked: Range<u64>,
     /// The number of each user's newest unnamed order, which may be forgotten.
     newest_unnamed: BTreeMap<String, u64>,
     /// The rest only keeps runs with thousands of orders quick.
@@ -161,7 +161,10 @@ impl Sale {
         let at = self.quotas.iter().position(|quota| quota.name == name);
         match (at, event["units"].as_u64()) {
             (Some(at), Some(units)) => self.quotas[at].units = units,
-            (at, None) => drop(self.quotas.remove(at.expect("the log made the quota first"))),
+            (at, None) => drop(
+                self.quotas
+                    .remove(at.expect("the log made the quota first")),
+            ),
             (None, Some(units)) => self.quotas.push(Quota {
                 name,
                 units,
@@ -201,7 +204,7 @@ impl Sale {
     fn rank(&mut self, end: u64) {
         let seed = self.seed.clone().expect("the draw has begun");
         let slice = self.orders.range(self.unranked.start..end);
-for number in Vec::from_iter(slice.map(|(number, _)| *number)) {
+        for number in Vec::from_iter(slice.map(|(number, _)| *number)) {
             self.change_order(number, |order| {
                 let hash = Sha256::digest(format!("{seed}\n{}", order.user));
                 let first = hash.first_chunk().expect("a hash has 32 bytes");

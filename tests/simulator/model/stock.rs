@@ -169,7 +169,7 @@ impl Sale {
             (None, None) => return Ok("OK"),
             (None, Some(known)) => known.scope.clone(),
             (Some(units), _) => {
-require(scope.per_user || self.rules.part.is_none())?;
+                require(scope.per_user || self.rules.part.is_none())?;
                 let lines: Vec<_> = scope.items.iter().map(|it| (Some(it.clone()), 1)).collect();
                 let Some(lines) = self.added_up(&lines) else {
                     return Ok("NO_ITEM");
@@ -194,7 +194,12 @@ require(scope.per_user || self.rules.part.is_none())?;
     }
 
     fn has_room_for(&self, scope: &Scope) -> bool {
-        let over = |name: &ItemName| self.quotas.iter().filter(|it| it.scope.covers(name)).count();
+        let over = |name: &ItemName| {
+            self.quotas
+                .iter()
+                .filter(|it| it.scope.covers(name))
+                .count()
+        };
         // No name stands for the items still to come.
         let names = self.items.iter().map(|item| &item.name).chain([&None]);
         let mut covered = names.filter(|name| scope.covers(name));

@@ -149,18 +149,18 @@ impl Sale {
             None => {
                 let entries = self.waiting().len();
                 self.record("drawn", now, json!({"seed": seed, "entries": entries}));
-self.rank_a_slice();
-}
-}
+                self.rank_a_slice();
+            }
+        }
         Ok("OK")
     }
 
     fn rank_a_slice(&mut self) {
         if !self.unranked.is_empty() {
-let slice = self.orders.range(self.unranked.clone()).nth(RANK_BATCH - 1);
-let end = slice.map_or(self.unranked.end, |(number, _)| number + 1);
-self.take_step(Step::Rank(end));
-}
+            let slice = self.orders.range(self.unranked.clone()).nth(RANK_BATCH - 1);
+            let end = slice.map_or(self.unranked.end, |(number, _)| number + 1);
+            self.take_step(Step::Rank(end));
+        }
     }
 
     pub fn is_drawing(&self) -> bool {
@@ -206,5 +206,7 @@ fn batch<'a>(
 ) -> Vec<(u64, u64)> {
     let overdue = orders.filter(|order| order.is_overdue(now));
     let taken = overdue.take_while(|order| takes(order));
-    taken.filter_map(|it| Some((it.deadline?, it.number))).collect()
+    taken
+        .filter_map(|it| Some((it.deadline?, it.number)))
+        .collect()
 }

@@ -45,10 +45,10 @@ impl Outcome {
     }
 
     pub fn lacks_stock(&self) -> bool {
-["SOLD_OUT", "NOT_ENOUGH", "PART_EMPTY", "ALL_HELD"].contains(&self.status.as_str())
-}
+        ["SOLD_OUT", "NOT_ENOUGH", "PART_EMPTY", "ALL_HELD"].contains(&self.status.as_str())
+    }
 
-/// The order's state does not allow the command.
+    /// The order's state does not allow the command.
     pub fn by_state(order: &Order) -> Self {
         Self::of(&order.state.refusal()).about(order)
     }
@@ -134,9 +134,7 @@ impl Sale {
     }
 
     pub(super) fn show_flows(&self, page: Page, now: u64) -> Value {
-        let peer = |(peer, (given, taken)): (&u64, &(u64, u64))| {
-            json!({"peer": peer, "given": given, "taken": taken})
-        };
+        let peer = |(peer, (given, taken)): (&u64, &(u64, u64))| json!({"peer": peer, "given": given, "taken": taken});
         let show = |item: &Item| {
             json!({
                 "item": item.name,
@@ -145,8 +143,8 @@ impl Sale {
                 "held": item.held,
                 "allotment": item.total as i64 - item.inflow(),
                 "alone": u8::from(item.is_alone),
-"refused": self.recent_demand(&item.name, now).count(),
-"wanted": self.recent_demand(&item.name, now).max().unwrap_or(0),
+            "refused": self.recent_demand(&item.name, now).count(),
+            "wanted": self.recent_demand(&item.name, now).max().unwrap_or(0),
                 "peers": item.peers.iter().map(peer).collect::<Value>(),
             })
         };

@@ -22,14 +22,21 @@ impl Workload {
         let mut shown = order.show();
         let fields = shown.as_object_mut().expect("an order is a map");
         if order.refunds.is_empty() && order.placed_at.is_some() && self.chance(15) {
-            let optional = ["number", "placed_at", "revision", "imported", "qty", "refunds"];
+            let optional = [
+                "number",
+                "placed_at",
+                "revision",
+                "imported",
+                "qty",
+                "refunds",
+            ];
             fields.retain(|name, _| !optional.contains(&name.as_str()) || self.rng.bool());
         }
         Request::Adopt(Adoption {
-keeps_number: fields.contains_key("number") && self.chance(40),
+            keeps_number: fields.contains_key("number") && self.chance(40),
             is_dry_run: self.chance(10),
-order: shown,
-})
+            order: shown,
+        })
     }
 
     fn stranger(&mut self, sale: &Sale, now: u64) -> Order {

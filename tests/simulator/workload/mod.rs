@@ -61,9 +61,9 @@ impl Workload {
             1 => Request::Items(self.page(sale.items.len())),
             2 => Request::Orders(Address::default(), self.page(sale.orders.len())),
             3..6 => {
- let order = self.earlier(sale);
- Request::Orders(self.address(order), self.page(3))
-}
+                let order = self.earlier(sale);
+                Request::Orders(self.address(order), self.page(3))
+            }
             6..8 => Request::Quotas(self.chance(80).then(|| self.user())),
             8 => Request::Flows(self.page(sale.items.len())),
             _ => Request::Check(self.purchase(sale)),

@@ -111,7 +111,8 @@ impl Workload {
             Some(order) => order.lines.clone(),
             None => self.new_purchase().lines,
         };
-        let was_paid = order.is_some_and(|it| matches!(it.state, State::Confirmed | State::Refunded));
+        let was_paid =
+            order.is_some_and(|it| matches!(it.state, State::Confirmed | State::Refunded));
         if was_paid == self.chance(90) {
             self.rng.shuffle(&mut lines);
             lines.truncate(self.rng.usize(1..=lines.len()));
@@ -126,7 +127,10 @@ impl Workload {
             return Request::Settle(Verb::Refund(refund), address);
         }
         for (_, qty) in &mut lines {
-            *qty = self.near(*qty).clamp(1, self.shape.qty_max + 2).min(QUANTITY_MAX / 3);
+            *qty = self
+                .near(*qty)
+                .clamp(1, self.shape.qty_max + 2)
+                .min(QUANTITY_MAX / 3);
         }
         let parts = self.rng.u8(1..8).min(self.rng.u8(1..8));
         let amendment = Amendment {

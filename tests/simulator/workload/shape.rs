@@ -75,10 +75,10 @@ impl Shape {
                 (shape.has_quotas, shape.has_access) = (false, false);
             }
             // More buyers than units, with or without a draw.
-7..13 => {
-(shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), kind < 9);
-(shape.users, shape.stock) = (rng.usize(4..40), rng.u64(1..6));
-}
+            7..13 => {
+                (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), kind < 9);
+                (shape.users, shape.stock) = (rng.usize(4..40), rng.u64(1..6));
+            }
             13..15 => (shape.part, shape.users) = (rng.choice([(0, 2), (1, 2), (2, 3)]), 16),
             15..17 => (shape.has_quotas, shape.limit) = (true, None),
             // Inventory that stays on sale.
