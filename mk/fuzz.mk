@@ -6,7 +6,7 @@ FUZZ_TARGETS := arguments effect snapshot old_snapshot sheet
 fuzz: setup ## fuzz arguments, effects, snapshots and CSV files (SECONDS=n for each)
 	@cargo fuzz --version >/dev/null 2>&1 || { echo "Installing cargo-fuzz"; cargo install --locked cargo-fuzz; }
 	for target in $(FUZZ_TARGETS); do \
-		cargo fuzz run --sanitizer none $$target -- -close_fd_mask=2 \
+		cargo fuzz run --sanitizer none $$target -- \
 			-max_total_time=$(or $(SECONDS),60) -timeout=20 $(if $(SEED),-seed=$(SEED)) || exit; \
 	done
 

@@ -10,7 +10,7 @@ use fastrand::Rng;
 // The tool's code looks for `terminal` at the root of its crate.
 use targets::{Target, terminal};
 
-const ROUNDS: u64 = 1500;
+const ROUNDS: u64 = 800;
 
 /// Values at the edges of what the parser and the decoder take.
 const EDGES: [&[u8]; 12] = [

@@ -189,8 +189,7 @@ fn open_waiters(node: &mut Node, key: &'static str) -> Vec<(Value, Value)> {
     }
 }
 
-/// In pages that are too small to stop early.
-pub fn orders(node: &mut Node, key: &'static str, filter: Address) -> Vec<Value> {
+fn orders(node: &mut Node, key: &'static str, filter: Address) -> Vec<Value> {
     let mut orders = Vec::new();
     loop {
         let (offset, count) = (orders.len(), 20);

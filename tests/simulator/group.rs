@@ -100,11 +100,11 @@ impl Group {
         let mut steps = Vec::new();
         if let Some(sale) = self.primary.model.sales.get_mut(key) {
             steps = std::mem::take(&mut sale.news);
-            if steps.len() >= 32 && sale.has_work(now) {
-                note(match sale.backlog(now) {
-                    0 => "waiting orders left over",
-                    _ => "overdue holds left over",
-                });
+            if steps.len() >= 32 && sale.backlog(now) > 0 {
+                note("overdue holds left over");
+            }
+            if steps.len() >= 32 && sale.servable(now).next().is_some() {
+                note("waiting orders left over");
             }
         }
         for step in &steps {

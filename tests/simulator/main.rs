@@ -28,20 +28,28 @@ use workload::Shape;
 use world::World;
 
 #[test]
-fn a_sale_agrees_with_the_model() {
+fn small_sales_agree_with_the_model() {
     simulate(
-        |seed| World::new(seed).run(),
-        0..Shape::KINDS,
+        |seed| World::new(seed, Shape::small).run(),
+        0..32,
         "OK; ERR; OOM; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; NOT_ALLOWED; \
          PAUSED; NOT_STARTED; ENDED; DRAWING; OVER_LIMIT; SOLD_OUT; NOT_ENOUGH; ALL_HELD; \
          WAITING; QUEUE_FULL; INVALID; WRONG_PART; PART_EMPTY; ORDER_WAITING; ORDER_PLACED; \
          ORDER_CONFIRMED; ORDER_CANCELLED; ORDER_EXPIRED; ORDER_REFUNDED; DIVERGED 0; DIVERGED n; \
-         TRYAGAIN; TRIMMED; MORE; amended from placed; returned from confirmed; \
-         refunded from expired; confirmed from expired; placed from waiting; \
-         cancelled from waiting; adopted as waiting; adopted as refunded; carried; quota; access; \
-         drawn; transfer; alone; scan; failover; overdue holds left over; \
-         waiting orders left over; thousands of orders; a draw ranked in slices; \
+         TRYAGAIN; TRIMMED; amended from placed; returned from confirmed; refunded from expired; \
+         confirmed from expired; placed from waiting; cancelled from waiting; adopted as waiting; \
+         adopted as refunded; carried; quota; access; drawn; transfer; alone; scan; failover; \
          a batch compared with single purchases",
+    );
+}
+
+#[test]
+fn large_sales_agree_with_the_model() {
+    simulate(
+        |seed| World::new(seed, Shape::large).run(),
+        0..6,
+        "MORE; overdue holds left over; waiting orders left over; thousands of orders; \
+         a draw ranked in slices",
     );
 }
 
@@ -74,8 +82,9 @@ fn simulate(run: fn(u64), fixed_seeds: Range<u64>, must_reach: &str) {
         next += 1;
     }
     let lines = (tally::take().into_iter()).map(|(what, times)| format!("{times:>12}  {what}\n"));
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
     println!(
-        "seeds {first}..{next} agreed:\n{}",
+        "{test}, seeds {first}..{next}:\n{}",
         lines.collect::<String>()
     );
 }

@@ -31,10 +31,10 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, shape: fn(u64, &mut Rng) -> Shape) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self {
-            workload: Workload::new(Shape::of(seed, &mut rng), rng.fork()),
+            workload: Workload::new(shape(seed, &mut rng), rng.fork()),
             servers: Group::new(&mut rng),
             rng,
             in_flight: Vec::new(),

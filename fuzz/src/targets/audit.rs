@@ -36,18 +36,22 @@ fn pages(sandbox: &mut Sandbox, verb: &str) -> Vec<Value> {
 
 /// The kept events, and the cursor after them.
 pub fn log(sandbox: &mut Sandbox) -> (Vec<Value>, String) {
-    let mut cursor = match call(sandbox, "EVENTS", &["0"]) {
-        Ok(_) => "0".to_owned(),
-        Err(trimmed) => trimmed.rsplit(' ').next().unwrap_or_default().to_owned(),
-    };
-    let mut all = Vec::new();
+    let (mut all, mut cursor) = (Vec::new(), "0".to_owned());
     loop {
-        let page = read(sandbox, "EVENTS", &[&cursor]);
-        if list(&page["events"]).is_empty() {
+        let next = match call(sandbox, "EVENTS", &[&cursor]) {
+            Ok(page) => {
+                all.extend_from_slice(list(&page["events"]));
+                page["cursor"].as_str().unwrap_or("0").to_owned()
+            }
+            Err(error) => match error.split(' ').collect::<Vec<_>>()[..] {
+                ["TRIMMED", _, next] => next.to_owned(),
+                _ => panic!("EVENTS {cursor}: {error}"),
+            },
+        };
+        if next == cursor {
             return (all, cursor);
         }
-        all.extend_from_slice(list(&page["events"]));
-        cursor = page["cursor"].as_str().expect("a cursor").to_owned();
+        cursor = next;
     }
 }
 

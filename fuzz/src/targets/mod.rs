@@ -8,13 +8,6 @@ mod seeds;
 #[allow(dead_code, unused_imports, reason = "the tool uses the rest")]
 mod sheet;
 mod table;
-#[path = "../../../cli/src/terminal.rs"]
-#[allow(
-    dead_code,
-    unused_imports,
-    unused_macros,
-    reason = "the tool uses the rest"
-)]
 pub mod terminal;
 
 use std::fs;

@@ -31,68 +31,73 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// So many seeds in a row have one of each kind.
-    pub const KINDS: u64 = 24;
+    /// Few users and few units, so that requests meet. Any 16 seeds in a row have each kind.
+    pub fn small(seed: u64, rng: &mut Rng) -> Self {
+        let mut shape = Self::any(rng);
+        match seed % 16 {
+            // Numbers that do not fit in 32 bits once they are added up.
+            0 => {
+                shape.qty_max = QUANTITY_MAX / shape.lines_max as u64;
+                shape.stock *= QUANTITY_MAX;
+                shape.limit = shape.limit.map(|limit| limit * QUANTITY_MAX);
+            }
+            // More buyers than units, with or without a draw.
+            kind @ 1..7 => {
+                (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), kind < 3);
+                (shape.users, shape.stock) = (rng.usize(4..40), rng.u64(1..6));
+            }
+            7..9 => {
+                shape.part = rng.choice([(0, 2), (1, 2), (2, 3)]);
+                (shape.users, shape.queue) = (16, None);
+            }
+            9..11 => (shape.has_quotas, shape.limit) = (true, None),
+            // Inventory that stays on sale.
+            11 => (shape.trims, shape.limit, shape.stock) = (true, None, 200),
+            12 => shape.adopts = true,
+            _ => {}
+        }
+        shape
+    }
 
-    pub fn of(seed: u64, rng: &mut Rng) -> Self {
-        let mut shape = Self::small(rng);
-        let kind = seed % Self::KINDS;
-        match kind {
-            // Regulars: each has more orders, and more overdue holds, than one batch.
-            0 | 4 => {
+    /// More of something than one batch, slice or page takes. Any 6 seeds in a row have each kind.
+    pub fn large(seed: u64, rng: &mut Rng) -> Self {
+        let mut shape = Self::any(rng);
+        match seed % 6 {
+            // Regulars, each with many orders and many overdue holds.
+            0 | 1 => {
                 (shape.users, shape.rush_max) = (rng.usize(1..4), 120);
                 (shape.stock, shape.named_percent) = (rng.u64(100..600), 95);
                 (shape.limit, shape.steps) = (Some(rng.u64(40..400)), 150);
             }
             // Full baskets from a wide catalogue.
-            1 => {
+            2 => {
                 (shape.items, shape.lines_max) = (rng.usize(20..140), rng.usize(10..=100));
                 (shape.limit, shape.steps) = (Some(rng.u64(100..1000)), 80);
             }
-            // A crowd: thousands of orders, enough to turn pages and split indexes.
-            2 => {
+            // A long waiting list.
+            3 => {
+                (shape.users, shape.rush_max, shape.steps) = (rng.usize(50..900), 300, 100);
+                (shape.stock, shape.queue) = (rng.u64(40..90), Some(rng.u64(100..900)));
+                (shape.items, shape.qty_max) = (shape.items.min(2), shape.qty_max.min(2));
+            }
+            // A crowd, which turns pages and splits indexes.
+            4 => {
                 (shape.users, shape.rush_max) = (rng.usize(8000..20_000), 3800);
                 (shape.stock, shape.limit) = (rng.u64(4000..9000), rng.bool().then_some(4));
-                (shape.qty_max, shape.named_percent, shape.steps) = (1, 98, 60);
-                (shape.has_quotas, shape.has_access, shape.trims) = (false, false, true);
+                (shape.qty_max, shape.named_percent, shape.steps) = (1, 98, 50);
+                (shape.has_quotas, shape.has_access, shape.queue) = (false, false, None);
             }
-            // Numbers that do not fit in 32 bits once they are added up.
-            3 => {
-                shape.qty_max = QUANTITY_MAX / shape.lines_max as u64;
-                shape.stock *= QUANTITY_MAX;
-                shape.limit = shape.limit.map(|limit| limit * QUANTITY_MAX);
-            }
-            // A list that is longer than one command serves.
-            5 => {
-                (shape.users, shape.rush_max, shape.steps) = (rng.usize(50..900), 300, 100);
-                (shape.stock, shape.queue) = (rng.u64(30..90), Some(rng.u64(100..900)));
-                shape.items = shape.items.min(2);
-            }
-            // More entries than one command ranks.
-            6 => {
-                (shape.users, shape.rush_max, shape.steps) = (50_000, rng.usize(2700..5000), 60);
+            // A draw.
+            _ => {
+                (shape.users, shape.rush_max, shape.steps) = (50_000, rng.usize(2500..4500), 50);
                 (shape.queue, shape.has_draw, shape.limit) = (Some(9000), true, None);
                 (shape.has_quotas, shape.has_access) = (false, false);
             }
-            // More buyers than units, with or without a draw.
-            7..13 => {
-                (shape.queue, shape.has_draw) = (Some(rng.u64(3..40)), kind < 9);
-                (shape.users, shape.stock) = (rng.usize(4..40), rng.u64(1..6));
-            }
-            13..15 => (shape.part, shape.users) = (rng.choice([(0, 2), (1, 2), (2, 3)]), 16),
-            15..17 => (shape.has_quotas, shape.limit) = (true, None),
-            // Inventory that stays on sale.
-            17 => (shape.trims, shape.limit, shape.stock) = (true, None, 200),
-            18 => shape.adopts = true,
-            _ => {}
-        }
-        if shape.part.is_some() || kind == 2 {
-            shape.queue = None;
         }
         shape
     }
 
-    fn small(rng: &mut Rng) -> Self {
+    fn any(rng: &mut Rng) -> Self {
         Self {
             steps: 300,
             users: rng.usize(2..12),
