@@ -163,11 +163,7 @@ impl Group {
 }
 
 fn note_step(step: &Step) {
-    let event = match step {
-        Step::Log(event) => event,
-        Step::Rank(end) if *end > 2049 => return note("a draw ranked in slices"),
-        _ => return,
-    };
+    let Step::Log(event) = step else { return };
     let kind = event["type"].as_str().unwrap_or_default();
     match event["from"].as_str() {
         _ if event["adopted"] == 1 => note(&format!("adopted as {kind}")),

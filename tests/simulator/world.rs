@@ -48,8 +48,14 @@ impl World {
     pub fn run(mut self) {
         self.open(KEYS[0]);
         self.rush(KEYS[0]);
-        if sale(&self.servers, KEYS[0]).is_some_and(|sale| sale.orders.len() > 2100) {
+        if let Some(sale) = sale(&self.servers, KEYS[0]).filter(|sale| sale.orders.len() > 2100) {
             note("thousands of orders");
+            // So that the steps begin in the middle of the ranking.
+            if let Some(time) = sale.rules.draw_at {
+                self.servers.primary.module.now_ms = time;
+                self.servers.deliver(KEYS[0], &Request::Draw("lot".into()));
+                note("a draw ranked in slices");
+            }
         }
         self.audit(KEYS[0]);
         for _ in 0..self.workload.shape.steps {

@@ -89,7 +89,7 @@ impl Shape {
             }
             // A draw.
             _ => {
-                (shape.users, shape.rush_max, shape.steps) = (50_000, rng.usize(2500..4500), 50);
+                (shape.users, shape.rush_max, shape.steps) = (50_000, rng.usize(2800..4500), 50);
                 (shape.queue, shape.has_draw, shape.limit) = (Some(9000), true, None);
                 (shape.has_quotas, shape.has_access) = (false, false);
             }
