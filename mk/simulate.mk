@@ -1,6 +1,13 @@
-.PHONY: simulate
+.PHONY: simulate mutants
 
-# A seed alone repeats that one run; with SECONDS it is the first of many.
+# A seed alone repeats that one run; with SECONDS it is the first of many. With its assertions on,
+# the module holds each record that it decides to the checks of a replica.
 simulate: setup ## check the rules against their model with random runs: [SECONDS=60] [SEED=n]
 	SIMULATE_SEED='$(SEED)' SIMULATE_SECONDS='$(or $(SECONDS),$(if $(SEED),0,60))' \
-		cargo test --release --locked --package seckill --test simulator -- --nocapture
+		cargo test --release --locked --package seckill --test simulator \
+		--config profile.release.package.seckill.debug-assertions=true -- --nocapture
+
+mutants: setup ## break the rules in one place at a time, and list what no test notices: [ONLY=regex]
+	@cargo mutants --version >/dev/null 2>&1 || { echo "Installing cargo-mutants"; cargo install --locked cargo-mutants; }
+	cargo mutants --output target --file 'src/sale/decide/**' --file 'src/sale/state/**' \
+		$(if $(ONLY),--re '$(ONLY)') --cargo-arg=--lib --cargo-arg=--test=simulator --cargo-arg=--test=fuzz
