@@ -9,8 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::link::Link;
-pub use crate::model::BEGINNING;
-use crate::model::{EARLIEST_TIME, Event, FORMAT, Info, Item, Order};
+use crate::model::{BEGINNING, EARLIEST_TIME, Event, FORMAT, Info, Item, Order};
 use crate::retry::{Passing, Step, reply_timeout};
 use crate::terminal::{count, tell};
 

@@ -224,9 +224,6 @@ pub struct Item {
     /// Sold units whose orders are forgotten.
     #[serde(default)]
     pub trimmed: i64,
-    /// `None` from a module that has no quotas.
-    #[serde(skip_serializing)]
-    pub buyable: Option<i64>,
     #[serde(default)]
     pub waiting: i64,
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::plan::Plan;
 use super::settings::{self, Refusal, put_back, send, write};
+use crate::finder::DRAFT;
 use crate::intake::{Adopting, Outcome, Rehearsal, Shelf, Step, Taker, shelf};
 use crate::link::key_beside;
 use crate::lost::Setting;
@@ -192,7 +193,7 @@ fn keep_alive(draft: &mut Sale) -> Result<()> {
 /// Builds the sale under another key and renames it, so that buyers never meet its stock without
 /// its orders.
 pub fn rebuild(sale: &mut Sale, plan: &Plan) -> Result<Results> {
-    let draft = key_beside(&sale.key, &format!("restoring-{:08x}", fastrand::u32(..)));
+    let draft = key_beside(&sale.key, &format!("{DRAFT}{:08x}", fastrand::u32(..)));
     let key = std::mem::replace(&mut sale.key, draft);
     let built = build_draft(sale, plan, &key);
     if built.is_err() {

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use console::Term;
 
-use crate::model::{Event, Info, Item, Order};
+use crate::model::{BEGINNING, Event, Info, Item, Order};
 use crate::parts;
 use crate::retry::Passing;
-use crate::sale::{BEGINNING, PAGE_MAX, Page, Sale, parse};
+use crate::sale::{PAGE_MAX, Page, Sale, parse};
 
 const FRAME: Duration = Duration::from_millis(500);
 /// The log can be read only from its start. This bounds what that costs a busy server.

@@ -182,7 +182,7 @@ fn an_amended_order_that_is_bought_again_keeps_its_row() {
 #[test]
 fn a_log_that_is_read_again_changes_no_row() {
     let database = Database::new(Engine::Sqlite);
-    let mut shop = Shop::with(
+    let shop = Shop::with(
         "STOCK.SET 9 LIMIT NONE HOLD 1h
          BUY ann ORDER a DATA x
          AMEND ORDER a UNTIL 4000000000000 DATA y
@@ -243,7 +243,7 @@ fn the_manuals_query_finds_all_that_must_ship() {
         .next()
         .unwrap();
     let database = Database::new(Engine::Sqlite);
-    let mut shop = Shop::with(
+    let shop = Shop::with(
         "STOCK.SET 9 HOLD 1h
          BUY ann ORDER paid
          CONFIRM ORDER paid
