@@ -39,7 +39,9 @@ struct Entry {
     /// Left out, it is now; null, the order never had stock.
     #[serde(skip_serializing_if = "Option::is_none")]
     placed_at: Option<Option<i64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<i64>,

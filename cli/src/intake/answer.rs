@@ -57,6 +57,17 @@ struct Details {
 }
 
 impl Details {
+    fn read(status: String) -> Result<Self> {
+        match status.starts_with('{') {
+            true => parse(&status),
+            false => Ok(Self {
+                status,
+                replayed: 0,
+                order: None,
+            }),
+        }
+    }
+
     fn outcome(&self, wanted: impl FnOnce() -> Result<State>) -> Result<Outcome> {
         let present = self.status.strip_prefix("ORDER_");
         Ok(Outcome::Refused(match (self.status.as_str(), present) {
@@ -80,9 +91,14 @@ impl Details {
     }
 }
 
-fn adopt(sale: &Sale, step: &Step, option: Option<&str>) -> Cmd {
+/// Details cost the server half as much again, so they are asked for only where they tell something.
+fn adopt(sale: &Sale, step: &Step, option: Option<&str>, in_detail: bool) -> Cmd {
     let mut command = sale.command("SECKILL.ADOPT");
-    command.arg((step.json.get(), option, "FORMAT", "JSON"));
+    command.arg((
+        step.json.get(),
+        option,
+        in_detail.then_some(("FORMAT", "JSON")),
+    ));
     command
 }
 
@@ -99,13 +115,13 @@ impl Adopting<'_> {
         let commands = Vec::from_iter(
             steps
                 .iter()
-                .map(|step| adopt(self.sale, step, option(step))),
+                .map(|step| adopt(self.sale, step, option(step), step.found != Found::Nothing)),
         );
         let replies = self.sale.link.pipeline(&commands)?;
         let outcome = |(step, reply): (&Step, _)| {
             let json = self.sale.link.read::<String>(reply);
             let json = json.with_context(|| format!("row {}", step.row))?;
-            parse::<Details>(&json)?.outcome(|| Ok(step.brief()?.state))
+            Details::read(json)?.outcome(|| Ok(step.brief()?.state))
         };
         steps.iter().zip(replies).map(outcome).collect()
     }
@@ -142,6 +158,7 @@ impl Taker for Adopting<'_> {
 pub fn look(
     sale: &mut Sale,
     orders: &mut [(Step, Brief, Presence)],
+    has_orders: bool,
 ) -> Result<Vec<Option<Outcome>>> {
     let mut outcomes = vec![None; orders.len()];
     for (step, brief, _) in orders.iter_mut().filter(|it| it.1.state.is_live()) {
@@ -150,7 +167,7 @@ pub fn look(
     let mut asked =
         Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2 != Presence::SaleIsEmpty));
     while !asked.is_empty() {
-        let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"));
+        let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"), has_orders);
         let replies = sale
             .link
             .pipeline(&Vec::from_iter(asked.iter().map(command)))?;
@@ -161,7 +178,7 @@ pub fn look(
                     (Some(complaint), Some(Outcome::Refused(Refusal::Malformed)));
                 continue;
             }
-            let details: Details = parse(&sale.link.read::<String>(reply)?)?;
+            let details = Details::read(sale.link.read::<String>(reply)?)?;
             let number = is_mistaken(brief, &details).then(|| fastrand::i64(UNUSED_NUMBERS));
             if let Some(fields) = number
                 .map(|_| json!({}))

@@ -133,6 +133,7 @@ struct Mark {
 pub struct Intake {
     /// Whether the sale serves its waiting list.
     is_open: bool,
+    has_orders: bool,
     now: i64,
     unseen: Vec<(Step, Brief, Presence)>,
     spool: BufWriter<File>,
@@ -148,6 +149,7 @@ impl Intake {
         let info = sale.try_info()?;
         Ok(Self {
             is_open: info.as_ref().is_some_and(|info| info.state != "paused"),
+            has_orders: info.is_some_and(|info| info.orders > 0),
             now: sale.server_time()?,
             unseen: Vec::new(),
             spool: BufWriter::new(tempfile::tempfile().context(SPOOL)?),
@@ -201,7 +203,7 @@ impl Intake {
     /// Follows the last [`Self::push`].
     pub fn flush(&mut self, sale: &mut Sale) -> Result<()> {
         let mut unseen = std::mem::take(&mut self.unseen);
-        let outcomes = answer::look(sale, &mut unseen)?;
+        let outcomes = answer::look(sale, &mut unseen, self.has_orders)?;
         for ((step, brief, _), outcome) in unseen.into_iter().zip(outcomes) {
             let taken = || step.needs.iter().filter(|line| line.qty > 0);
             for line in taken().filter(|_| outcome.is_none()) {

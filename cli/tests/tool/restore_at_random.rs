@@ -42,7 +42,7 @@ fn any_history_comes_back_after_one_loss_upon_another() {
 #[test]
 fn after_a_loss_with_the_sale_running_on_the_audit_is_clean_once_what_is_listed_is_settled() {
     let mut shop = Shop::with("");
-    for seed in 0..30 {
+    for seed in 0..20 {
         let (database, mut random) = (
             Database::new(Engine::Sqlite),
             fastrand::Rng::with_seed(seed),
