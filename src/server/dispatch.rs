@@ -1,6 +1,6 @@
 //! Running a command for the server: the one place that replicates.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ffi::{CString, c_int};
 use std::sync::LazyLock;
 
@@ -25,12 +25,12 @@ static NOTIFICATIONS: LazyLock<[CString; EventKind::ALL.len()]> =
     LazyLock::new(|| EventKind::ALL.map(|kind| c_string(format_args!("seckill.{}", kind.word()))));
 
 /// The buffers that one command leaves to the next. A thread-local would cost a call in a library.
-struct Spare(RefCell<Option<Report>>);
+struct Spare(Cell<Option<Box<Report>>>);
 
 // SAFETY: only commands use it, and the server's global lock puts those one after another.
 unsafe impl Sync for Spare {}
 
-static SPARE: Spare = Spare(RefCell::new(None));
+static SPARE: Spare = Spare(Cell::new(None));
 
 type Argv = *mut *mut raw::RedisModuleString;
 type Entry = unsafe extern "C" fn(*mut raw::RedisModuleCtx, Argv, c_int) -> c_int;
@@ -101,13 +101,13 @@ fn dispatch(
             &many
         };
 
-        // Opening a key can expire it, and another module may answer that with a command of ours.
-        let (mut spare, mut own) = (SPARE.0.try_borrow_mut(), None);
-        let report = spare.as_deref_mut().unwrap_or(&mut own);
-        let report = report.get_or_insert_default();
-        if run(command, host, *name, args, report, after_waiting) {
+        // None is spare if this command runs inside another of ours: another module may answer a
+        // notification that way.
+        let mut report = SPARE.0.take().unwrap_or_default();
+        if run(command, host, *name, args, &mut report, after_waiting) {
             announce(command, host.context, *name, &report.effect.tally);
         }
+        SPARE.0.set(Some(report));
     });
 }
 

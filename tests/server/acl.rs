@@ -31,6 +31,15 @@ fn a_storefront_can_buy_but_not_set_stock() {
     assert_eq!(allowed(&mut storefront, "other"), [""; 0]);
 }
 
+/// docs/operating.md warns of this.
+#[test]
+fn denying_a_command_by_name_leaves_its_alias() {
+    let server = Server::start();
+    let mut client = user(&server, "~* +@all -seckill.stock.set");
+    assert!(client.error("SECKILL.STOCK.SET s 1").starts_with("NOPERM"));
+    client.ok("SECKILL.SETSTOCK s 1");
+}
+
 #[test]
 fn read_only_key_patterns_allow_exactly_the_reads() {
     let server = Server::start();
