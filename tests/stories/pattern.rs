@@ -93,7 +93,9 @@ impl Pattern {
                 _ => *word == number.to_string(),
             },
             (Self::Word(word), Value::Object(_)) => match word.strip_prefix('=') {
-                Some(name) => kept[&format!("${name}")] == reply.to_string(),
+                Some(name) => {
+                    (kept[&format!("${name}")].parse()).is_ok_and(|it: Value| it == *reply)
+                }
                 None => keep(word, &reply.to_string(), kept),
             },
             (Self::Text(expected), Value::String(text)) => unescaped(expected) == text.as_bytes(),
