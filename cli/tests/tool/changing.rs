@@ -205,7 +205,7 @@ fn a_log_that_is_read_again_changes_no_row() {
 /// They share their milliseconds, and span several batches.
 #[test]
 fn one_users_many_unnamed_orders_are_each_read_a_few_times() {
-    const ORDERS: usize = 20_000;
+    const ORDERS: usize = 4000;
     let (database, mut shop) = (Database::new(Engine::Postgres), Shop::with("STOCK.SET 1"));
     let lines = ["SECKILL.BUY s ann", "SECKILL.CANCEL s USER ann"].map(String::from);
     shop.client
@@ -213,7 +213,9 @@ fn one_users_many_unnamed_orders_are_each_read_a_few_times() {
     shop.sync(&database);
     database.query("UPDATE seckill_sales SET event_cursor = '0'");
     shop.client.ok("CONFIG RESETSTAT");
-    shop.sync(&database);
+    // Its batches are smaller.
+    shop.run(&["sync", "s", "--match", "--once", "--to", &database.url])
+        .exits(0);
     assert!(
         !shop
             .client
@@ -229,7 +231,7 @@ fn one_users_many_unnamed_orders_are_each_read_a_few_times() {
     shop.client.ok("DEL s");
     shop.restore(&database).exits(0);
     let rows = "SELECT state, count(*), sum(forgotten) FROM seckill_orders GROUP BY 1 ORDER BY 1";
-    assert_eq!(database.query(rows), ["cancelled|19999|0", "placed|1|0"]);
+    assert_eq!(database.query(rows), ["cancelled|3999|0", "placed|1|0"]);
 }
 
 #[test]
