@@ -211,8 +211,16 @@ fn move_empty_slot(key: &str, home: &Server, primaries: &[Server]) {
 /// Gives the nanoseconds of a win, pipelined and not.
 fn node_cost(split: &Split, size: &Size) -> [f64; 2] {
     let (turns, each, alone) = (10, size.of(10_000), size.of(2000));
-    let users = |part| Vec::from_iter(split.users_of(part).take(turns * each + alone));
-    let users: Vec<_> = (0..split.parts).map(users).collect();
+    let mut users = vec![Vec::new(); split.parts];
+    for n in 0.. {
+        users[split.part_of(&user(n))].push(n);
+        if users
+            .iter()
+            .all(|users| users.len() >= turns * each + alone)
+        {
+            break;
+        }
+    }
     let sell = |part: usize, range, pipeline| {
         let buy = |n: usize| split.buy(part, users[part][n]);
         measure(split.home(part), range, pipeline, OK, buy)
