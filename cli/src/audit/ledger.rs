@@ -1,6 +1,6 @@
 //! What the orders hold against each item and each quota.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::orders::{Kept, Orders};
 use crate::model::{Item, Quota, State};
@@ -30,8 +30,8 @@ pub struct Account {
 pub struct Room {
     pub quota: Quota,
     made_at_seq: i64,
-    /// By user and by period, where the quota has them.
-    used: HashMap<(u32, i64), i64>,
+    /// For each user, or once for all: the latest period, and the units used in it.
+    used: Vec<(i64, i64)>,
     /// The log does not say in which period an adopted order counts.
     pub is_exact: bool,
 }
@@ -79,14 +79,29 @@ impl Room {
         self.quota.peruser == 0
     }
 
-    fn key(&self, user: u32, at: i64) -> (u32, i64) {
+    fn place(&self, user: u32, at: i64) -> (usize, i64) {
         let period = |every| (at - self.quota.from.unwrap_or(0)).div_euclid(every);
-        let user = if self.is_shared() { 0 } else { user };
-        (user, self.quota.every_ms.map_or(0, period))
+        let index = if self.is_shared() { 0 } else { user as usize };
+        (index, self.quota.every_ms.map_or(0, period))
     }
 
     pub fn used(&self, user: u32, at: i64) -> i64 {
-        self.used.get(&self.key(user, at)).copied().unwrap_or(0)
+        let (index, period) = self.place(user, at);
+        let latest = self.used.get(index).filter(|used| used.0 >= period);
+        latest.map_or(0, |used| used.1)
+    }
+
+    fn add(&mut self, user: u32, at: i64, units: i64) {
+        let (index, period) = self.place(user, at);
+        self.used
+            .resize(self.used.len().max(index + 1), (i64::MIN, 0));
+        let used = &mut self.used[index];
+        if period > used.0 {
+            *used = (period, 0);
+        }
+        if period == used.0 {
+            used.1 += units;
+        }
     }
 
     pub fn left(&self, user: u32, at: i64) -> i64 {
@@ -100,10 +115,7 @@ impl Room {
             None => order.state.is_live() || (order.state == State::Waiting && !self.is_shared()),
         };
         if counts {
-            *self
-                .used
-                .entry(self.key(order.user, order.won.1))
-                .or_default() += units;
+            self.add(order.user, order.won.1, units);
         }
     }
 }
@@ -153,7 +165,7 @@ impl Ledger {
         for &room in &account.rooms {
             let room = &mut self.rooms[room];
             if room.is_shared() && room.quota.every_ms.is_none() {
-                *room.used.entry((0, 0)).or_default() += units;
+                room.add(0, 0, units);
             }
         }
     }
@@ -167,7 +179,7 @@ impl Ledger {
         if let Some(index) = self.room(&quota.quota) {
             self.rooms[index].quota.units = quota.units;
             if quota.units.is_none() {
-                self.rooms[index].used = HashMap::new();
+                self.rooms[index].used = Vec::new();
                 let accounts = self.accounts.iter_mut();
                 accounts.for_each(|account| account.rooms.retain(|&room| room != index));
             }
@@ -177,7 +189,7 @@ impl Ledger {
         let mut room = Room {
             quota,
             made_at_seq: seq,
-            used: HashMap::new(),
+            used: Vec::new(),
             is_exact: true,
         };
         for account in &mut self.accounts {
@@ -187,7 +199,7 @@ impl Ledger {
         }
         match (room.quota.every_ms, room.is_shared()) {
             (Some(_), _) => {}
-            (None, true) => room.used = HashMap::from([((0, 0), self.taken(&room.quota))]),
+            (None, true) => room.add(0, 0, self.taken(&room.quota)),
             (None, false) => {
                 for order in orders.all() {
                     room.post(order, self.units_in(index, orders, order));
