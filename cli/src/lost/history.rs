@@ -13,6 +13,8 @@ use crate::model::{Body, Event, Gate, ItemChange, Quota, Rules, Standing};
 /// Starts the `ID` of each `STOCK.ADD` that `restore` makes for its own ends.
 pub const OWN_ID_PREFIX: &str = "seckill-restore:";
 
+type GivenAndTaken = (i64, i64);
+
 /// Something as it would be, and as Redis has it.
 #[derive(Clone, Copy, Default)]
 pub struct Both<T> {
@@ -32,8 +34,8 @@ pub struct History {
     pub access: HashMap<String, Both<Option<Standing>>>,
     /// The seed, and the `seq` of the draw.
     pub draw: Both<Option<(String, i64)>>,
-    /// For each item and peer, the units ever given and ever taken.
-    pub transfers: BTreeMap<(Option<String>, i64), Both<(i64, i64)>>,
+    /// For each item and peer.
+    pub transfers: BTreeMap<(Option<String>, i64), Both<GivenAndTaken>>,
     /// For each item, the sold units that were put back without their orders.
     pub carried: BTreeMap<Option<String>, Both<i64>>,
     seen: HashSet<(i64, i64)>,
