@@ -36,6 +36,12 @@ pub struct RefundWanted<'a> {
 }
 
 impl Adoption<'_> {
+    /// What a repeat finds an unnamed order by. Its time stands in for a number that it lacks.
+    fn origin(&self) -> Option<Number> {
+        let origin = self.number.or(self.placed_at.map(|time| Number(time.0)));
+        origin.filter(|_| self.id.is_none())
+    }
+
     /// Why no sale can ever have had this order.
     pub fn contradiction(&self) -> Option<&'static str> {
         let (state, refunds) = (self.state, &self.refunds[..]);
@@ -82,14 +88,14 @@ impl Sale {
                 .is_none_or(|(theirs, ours)| theirs == ours)
         };
         let (id, user) = (adoption.id, Some(adoption.user));
-        match (id, adoption.number) {
-            (None, Some(number)) => {
-                (self.look_up_unnamed(adoption.user, number, is_it)).map_or(Id::Free, Id::Order)
-            }
-            _ => match self.look_up(Target { id, user }) {
-                Id::Order(number) if id.is_none() && !is_it(&self.order(number)) => Id::Free,
-                found => found,
-            },
+        let twin = (adoption.origin())
+            .and_then(|origin| self.look_up_unnamed(adoption.user, origin, is_it));
+        if twin.is_some() || id.is_none() && adoption.number.is_some() {
+            return twin.map_or(Id::Free, Id::Order);
+        }
+        match self.look_up(Target { id, user }) {
+            Id::Order(number) if id.is_none() && !is_it(&self.order(number)) => Id::Free,
+            found => found,
         }
     }
 
@@ -205,11 +211,7 @@ impl Change<'_> {
         }
         .seen_at(self.now);
         match known {
-            None => {
-                order.body.origin = adoption
-                    .number
-                    .filter(|&given| body.id.is_none() && given != order.number)
-            }
+            None => order.body.origin = adoption.origin().filter(|&given| given != order.number),
             Some(known) => {
                 (order.number, order.body.origin) = (known.number, known.body.origin);
                 order.body.rewon = match known.state {

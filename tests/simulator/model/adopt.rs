@@ -52,7 +52,9 @@ impl Sale {
         .or_else(|| self.refusal(&order, Claim::Adoption, now))
         .unwrap_or_else(|| match adoption.is_dry_run {
             true => Outcome::of("OK"),
-            false => self.log_adoption(&order, origin, now),
+            false => {
+                self.log_adoption(&order, origin.or(adoption.order["placed_at"].as_u64()), now)
+            }
         });
         outcome.order = outcome.order.or(known.map(|known| known.number));
         outcome.lines = Some(order.lines);
@@ -83,7 +85,10 @@ impl Sale {
         let unnamed = || (self.orders_of(&order.user)).filter(|own| own.id.is_none());
         match (&order.id, origin) {
             (Some(_), _) => self.addressed(&order.address()),
-            (None, None) => self.addressed(&order.address()).filter(is_as_old),
+            (None, None) => (unnamed().filter(|own| own.past.origin.is_some()))
+                .filter(|own| own.past.origin == order.placed_at)
+                .chain(self.addressed(&order.address()))
+                .find(is_as_old),
             (None, Some(number)) => (unnamed().filter(|own| own.past.origin == origin))
                 .chain(unnamed().filter(|own| own.number == number))
                 .find(is_as_old),
