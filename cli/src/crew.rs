@@ -23,8 +23,10 @@ pub struct Crew {
     patience: Option<Duration>,
 }
 
+type Job = Box<dyn FnOnce(&mut Sale) + Send>;
+
 struct Worker {
-    jobs: Sender<Box<dyn FnOnce(&mut Sale) + Send>>,
+    jobs: Sender<Job>,
     status: Arc<Status>,
 }
 
