@@ -59,19 +59,22 @@ pub fn floods(size: &Size) {
 }
 
 fn holds(server: &Server, orders: usize, lines: usize) -> usize {
-    measure(server, 0..lines, PIPELINE, OK, |n| {
-        format!("SECKILL.STOCK.SET s {orders} ITEM i{n}")
-    });
     let cart = batch_of(lines, 0, |n| format!("ITEM i{n} 1"));
-    // Far enough ahead for the import to finish; `measure` fails if it does not.
-    let deadline = now_ms() + 1000 + (orders * (7 + lines) / 1000) as u64;
-    measure(server, 0..orders, PIPELINE, OK, |n| {
-        format!(
-            "SECKILL.IMPORT s {} ORDER {} {cart} UNTIL {deadline}",
-            user(n),
-            order_id(n)
-        )
-    });
+    let import = |key: &str, orders: usize, deadline: u64| {
+        let started = Instant::now();
+        measure(server, 0..lines, PIPELINE, OK, |n| {
+            format!("SECKILL.STOCK.SET {key} {orders} ITEM i{n}")
+        });
+        measure(server, 0..orders, PIPELINE, OK, |n| {
+            let (user, id) = (user(n), order_id(n));
+            format!("SECKILL.IMPORT {key} {user} ORDER {id} {cart} UNTIL {deadline}")
+        });
+        started.elapsed().as_millis() as u64
+    };
+    // The deadline must not pass before the last import, so a tenth of them shows the machine's pace.
+    let tenth_ms = import("trial", orders / 10, now_ms() + 86_400_000);
+    let deadline = now_ms() + 1000 + 20 * tenth_ms;
+    import("s", orders, deadline);
     forget_times(server);
     sleep(Duration::from_millis(deadline.saturating_sub(now_ms())));
     orders * lines
@@ -121,7 +124,8 @@ pub fn quiet(size: &Size) {
 
 /// No client may be connected when a hold falls due, so this watches the AOF grow instead.
 fn lateness(size: &Size) {
-    let server = Server::start();
+    // A flush under way would put off the next write.
+    let server = Server::with(&["appendfsync no"]);
     server.client().ok("SECKILL.STOCK.SET s 1 HOLD 30ms");
     let aof = server.dir().join("appendonlydir/appendonly.aof.1.incr.aof");
     let written = || aof.metadata().expect("the AOF").len();

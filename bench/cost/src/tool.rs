@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use figures::{block, grouped, rounded, row, table};
 use testkit::{MariaDb, Postgres, Server, wait_until};
 
-use crate::Size;
-use crate::meter::{OK, PIPELINE, measure, order_id, plain_server, user};
+use crate::meter::{OK, PIPELINE, Size, measure, order_id, plain_server, user};
 
 pub fn report(binary: &Path, size: &Size) {
     block("tool-sync", || sync_rate(binary, size.of(200_000)));
