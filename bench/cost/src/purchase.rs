@@ -136,12 +136,7 @@ fn run(setup: Setup, rivals: &[Rival], builds: &[(PathBuf, &str)], users: usize)
             .map(move |track| (track, rival.enter(track, users, BATCH)))
     });
     let entries: Vec<_> = entries.collect();
-    let costs = race(
-        &entries
-            .iter()
-            .map(|(track, work)| (*track, work))
-            .collect::<Vec<_>>(),
-    );
+    let costs = race(&entries);
     let column = |(place, (_, ending)): (usize, &(_, &str))| Column {
         heading: format!("{heading}{ending}"),
         costs: costs[place..]
@@ -193,13 +188,21 @@ fn chart(rivals: &[Rival], costs: &[Each]) -> String {
 }
 
 pub fn batches(size: &Size) {
-    let mut rivals = vec![(Decr, 1)];
-    rivals.extend(
-        [Mbuy, MbuyNamed]
-            .iter()
-            .flat_map(|&rival| [1, 10, 100, 1000].map(|n| (rival, n))),
-    );
-    let mut track = Track::plain();
+    const SIZES: [usize; 4] = [1, 10, 100, 1000];
+    let (piped, mut lone) = (Track::plain(), Track::plain());
+    lone.pipeline = 1;
+    let rows = [
+        ("unnamed", &piped, Mbuy),
+        ("named", &piped, MbuyNamed),
+        ("unnamed, not pipelined", &lone, Mbuy),
+        ("named, not pipelined", &lone, MbuyNamed),
+    ];
+    let users = size.of(400_000);
+    let mut lanes = vec![(&piped, Decr.enter(&piped, users, 1))];
+    for (_, track, rival) in rows {
+        lanes.extend(SIZES.map(|batch| (track, rival.enter(track, users, batch))));
+    }
+    let costs = race(&lanes);
     block("batches", || {
         table(
             1,
@@ -211,19 +214,11 @@ pub fn batches(size: &Size) {
                 "1,000",
             ],
         );
-        let mut decr = None;
-        for (pipeline, ending) in [(PIPELINE, ""), (1, ", not pipelined")] {
-            track.pipeline = pipeline;
-            let enter = |&(rival, batch): &(Rival, _)| rival.enter(&track, size.of(400_000), batch);
-            let costs = track.race(&rivals.iter().map(enter).collect::<Vec<_>>());
-            // The pipelined one, so that all rows have one unit.
-            let decr = *decr.get_or_insert(costs[0].cpu);
-            for (name, costs) in ["unnamed", "named"].iter().zip(costs[1..].chunks(4)) {
-                row(
-                    &format!("{name}{ending}"),
-                    costs.iter().map(|each| rounded(each.cpu / decr)),
-                );
-            }
+        for ((name, ..), own) in rows.iter().zip(costs[1..].chunks(SIZES.len())) {
+            row(
+                name,
+                own.iter().map(|each| rounded(each.cpu / costs[0].cpu)),
+            );
         }
     });
 }
@@ -246,7 +241,7 @@ pub fn rules(size: &Size) {
     let in_part: Vec<_> = (0..).filter(in_part).take(users).collect();
     // So that a buyer does not come in the order in which they were invited.
     let scattered = |n| n * 7919 % users;
-    let costs = track.race(&[
+    let costs = track.race([
         Work::new(users, OK, |n| named_buy("bare", scattered(n))),
         Work::new(users, OK, |n| named_buy("fair", scattered(n))),
         Work::new(users, OK, |n| named_buy("part", in_part[n])),

@@ -68,8 +68,13 @@ impl Track {
         }
     }
 
-    pub fn race(&self, works: &[Work]) -> Vec<Each> {
-        race(&works.iter().map(|work| (self, work)).collect::<Vec<_>>())
+    pub fn race<'a>(&self, works: impl IntoIterator<Item = Work<'a>>) -> Vec<Each> {
+        race(
+            &works
+                .into_iter()
+                .map(|work| (self, work))
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
@@ -82,7 +87,7 @@ pub struct Each {
 }
 
 /// In each turn, the lanes run in the order given.
-pub fn race(lanes: &[(&Track, &Work)]) -> Vec<Each> {
+pub fn race(lanes: &[(&Track, Work)]) -> Vec<Each> {
     let mut costs = vec![Each::default(); lanes.len()];
     for turn in 0..TURNS {
         for ((track, work), each) in lanes.iter().zip(&mut costs) {

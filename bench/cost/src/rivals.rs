@@ -48,7 +48,7 @@ impl Rival {
 
     /// Makes its keys on the track. Only those that can take a batch heed `batch`.
     pub fn enter(self, track: &Track, users: usize, batch: usize) -> Work<'static> {
-        let key = format!("s{}.{batch}.{}", self as u8, track.pipeline);
+        let key = format!("s{}.{batch}", self as u8);
         self.open(track, &key, users);
         let script = |source| load(&mut track.server.client(), source);
         let all = move |n| batch_of(batch, n, user);

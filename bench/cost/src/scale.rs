@@ -40,7 +40,7 @@ pub fn longest(size: &Size) {
         fill(server, "small", 0..million);
         let works = [("small", million), ("large", orders)]
             .map(|(key, first)| Work::new(million / 5, OK, move |n| named_buy(key, first + n)));
-        let costs = track.race(&works);
+        let costs = track.race(works);
 
         time("AMEND", "to another quantity", &|| {
             measure(server, 0..million / 10, PIPELINE, OK, |n| {
@@ -99,7 +99,7 @@ fn ratios(title: &str, names: &[&str], costs: [Vec<Each>; 2]) {
 
 fn race_both(track: &Track, works: [Vec<Work>; 2]) -> [Vec<Each>; 2] {
     let half = works[0].len();
-    let mut small = track.race(&works.into_iter().flatten().collect::<Vec<_>>());
+    let mut small = track.race(works.into_iter().flatten());
     let large = small.split_off(half);
     [small, large]
 }
