@@ -21,7 +21,7 @@ use figures::{block, hardware, server_version};
 
 use meter::Size;
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Part {
     /// BUY and MBUY beside DECR, SADD and Lua
     Purchase,
@@ -47,7 +47,7 @@ enum Part {
 
 #[derive(Parser)]
 struct Options {
-    /// The parts to run; all of them if none is named
+    /// The parts to run. Without any: all but `lasting`, which is slow and needs no idle machine
     parts: Vec<Part>,
     /// Run for a moment only, to see that the benchmark works
     #[arg(long)]
@@ -91,11 +91,12 @@ fn main() {
     block("machine", || println!("\nMeasured with {machine}."));
     let mut builds = vec![(testkit::module_path().to_owned(), "")];
     builds.extend(options.beside.map(|module| (module, " (other build)")));
-    for part in if options.parts.is_empty() {
-        Part::value_variants()
-    } else {
-        &options.parts
-    } {
+    let mut parts = options.parts;
+    if parts.is_empty() {
+        parts.extend(Part::value_variants());
+        parts.retain(|&part| options.smoke || part != Part::Lasting);
+    }
+    for part in parts {
         let started = Instant::now();
         match part {
             Part::Purchase => purchase::rivals(&size, &options.choice, &builds),
