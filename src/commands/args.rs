@@ -46,7 +46,7 @@ impl<'a> Args<'a> {
     }
 
     /// The next argument that has a fixed place.
-    #[inline]
+    #[inline(always)]
     pub fn next<T>(
         &mut self,
         name: &str,
@@ -60,19 +60,13 @@ impl<'a> Args<'a> {
     }
 
     /// All that is left.
-    #[inline(always)]
     pub fn options(self) -> Result<Options<'a>, Error> {
-        let mut options = Options {
-            args: self,
-            given: ArrayVec::new(),
-        };
-        if !self.rest.is_empty() {
-            options.gather()?;
-        }
+        let mut options = Options::of(self);
+        options.read()?;
         Ok(options)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_option(&mut self) -> Result<Option<(&'static Arg, Raw<'a>)>, Error> {
         let Some(raw) = self.rest.split_off_first() else {
             return Ok(None);
@@ -107,6 +101,23 @@ impl<'a> Args<'a> {
 }
 
 impl<'a> Options<'a> {
+    /// To be [read](Self::read) where they stand, by a command that cannot afford to move them.
+    #[inline(always)]
+    pub fn of(args: Args<'a>) -> Self {
+        Self {
+            args,
+            given: ArrayVec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self) -> Result<(), Error> {
+        if self.args.rest.is_empty() {
+            return Ok(());
+        }
+        self.gather()
+    }
+
     fn gather(&mut self) -> Result<(), Error> {
         let mut args = self.args;
         while let Some((arg, values)) = args.next_option()? {

@@ -19,7 +19,7 @@ const UNITS: [(&str, u64); 5] = [
     ("d", 86_400_000),
 ];
 
-#[inline]
+#[inline(always)]
 pub fn name<'a>(name: &str, raw: &'a [u8]) -> Result<Name<'a>, Error> {
     Name::new(raw).map_err(|fault| {
         let takes = format_args!("1 to {NAME_BYTES_MAX} bytes of UTF-8 without control characters");

@@ -68,7 +68,8 @@ fn purchase(
     terms: fn(&Options) -> Result<Terms, Error>,
 ) -> Result<(), Error> {
     let user = args.next("user", values::name)?;
-    let options = args.options()?;
+    let mut options = Options::of(args);
+    options.read()?;
     let mut basket = Basket::default();
     let wants = basket.read_or_one(&options)?;
     let purchase = Purchase {

@@ -9,8 +9,9 @@ use crate::sale::terms::{
     Want,
 };
 
-/// How many purchases ahead a batch fetches what it will look up.
-const PREFETCH_AHEAD: usize = 8;
+/// A batch fetches what this many purchases will look up in one go. Fetches that stand side by side
+/// overlap, while one amid other work waits for its page to be found.
+const PREFETCH_GROUP: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
@@ -123,6 +124,7 @@ impl Outlook<'_> {
     }
 
     /// For an id that has its order.
+    #[inline(never)]
     fn decide_again(
         &self,
         purchase: &Purchase,
@@ -183,7 +185,7 @@ impl Outlook<'_> {
 
 impl Change<'_> {
     /// `wants` are 1 to `LINES_MAX`, no two for one item, and only one for a purchase that may wait.
-    #[inline]
+    #[inline(always)]
     pub fn buy(&mut self, purchase: &Purchase, wants: &[Want]) -> Result<Outcome, Fault> {
         let mut buffer = LinesBuffer::new();
         self.buy_lines(purchase, self.sale.resolve(wants, &mut buffer), false)
@@ -200,14 +202,15 @@ impl Change<'_> {
         self.check_room(purchases.len())?;
         let mut buffer = LinesBuffer::new();
         let lines = self.sale.resolve(wants, &mut buffer);
-        let mut ahead = purchases.iter().flatten();
-        let mut prefetch = |sale: &Sale| ahead.next().map(|next| sale.prefetch(next.user, next.id));
-        (0..PREFETCH_AHEAD).for_each(|_| _ = prefetch(self.sale));
-        for purchase in purchases {
-            prefetch(self.sale);
-            match purchase {
-                Some(purchase) => answer(&self.buy_lines(purchase, lines, true)?),
-                None => answer(&Answer::Invalid.into()),
+        for group in purchases.chunks(PREFETCH_GROUP) {
+            for purchase in group.iter().flatten() {
+                self.sale.prefetch(purchase.user, purchase.id);
+            }
+            for purchase in group {
+                match purchase {
+                    Some(purchase) => answer(&self.buy_lines(purchase, lines, true)?),
+                    None => answer(&Answer::Invalid.into()),
+                }
             }
         }
         Ok(())

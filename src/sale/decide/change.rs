@@ -116,7 +116,7 @@ impl Change<'_> {
     }
 
     /// Commits a new order whose user and id have been looked up already.
-    #[inline]
+    #[inline(always)]
     pub(super) fn commit_new(&mut self, body: &Body, lookup: Lookup, id: Option<Hashed>) -> Number {
         self.begin();
         debug_assert!(self.sale.admits(&Record::New(*body)), "{body:?}");

@@ -145,6 +145,7 @@ impl Outlook<'_> {
         }
     }
 
+    #[inline(never)]
     fn pass_quotas(&self, case: &Case) -> Verdict {
         let mut verdict = PASSED;
         self.each_quota(case.lines, |quota, asked| {
@@ -189,6 +190,7 @@ impl Outlook<'_> {
     }
 
     /// Nobody takes more of an item or a quota while a waiting order could be served from it.
+    #[inline(never)]
     fn give_way(&self, case: &Case) -> Verdict {
         let theirs = Outlook {
             absent: None,
@@ -214,6 +216,7 @@ impl Outlook<'_> {
     }
 
     /// Adds what a refused caller can act on.
+    #[inline(never)]
     fn explain(&self, outcome: &mut Outcome, case: &Case) {
         let (sale, rules) = (self.sale, self.sale.rules());
         outcome.retry_at = match (outcome.answer, outcome.blame) {

@@ -17,7 +17,7 @@ const IMPORTED: u8 = 0x10;
 const NEVER_HAD_STOCK: u8 = 0x20;
 const HAS_MORE: u8 = 0x40;
 
-#[inline]
+#[inline(always)]
 pub fn write_body(body: &Body, out: &mut Writer) {
     let has_lines = !matches!(body.lines, Lines::SINGLE);
     let has_more = body.revision != 1

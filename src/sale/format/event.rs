@@ -50,7 +50,7 @@ impl OrderEvent {
     }
 
     /// `newest` follows the number of the last first event.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, newest: &mut Number, out: &mut Writer) {
         if *self == Self::first(newest.next(), self.to) {
             out.byte(FIRST | self.to as u8);

@@ -15,7 +15,7 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, order: &Order, side: Side) {
         if order.state == State::Waiting {
             self.lists.post(order, side);
@@ -40,7 +40,7 @@ impl Accounts {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn post_units(&mut self, order: Option<&Order>, item: u32, side: Side, units: Units) {
         self.items.post(item, side, units);
         if !self.quotas.is_empty() {

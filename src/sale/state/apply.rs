@@ -80,7 +80,7 @@ impl Sale {
     }
 
     /// Applies [`Record::New`] for a user and an id that have been looked up already.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sale) fn apply_new(
         &mut self,
         body: &Body,
@@ -183,7 +183,7 @@ impl Sale {
     }
 
     /// Counts and keeps an order that is new to the sale.
-    #[inline]
+    #[inline(always)]
     fn take_in(&mut self, order: &Order, body: &[u8], lookup: Lookup, id: Option<Hash>) {
         self.last_number = order.number;
         self.buyer_count += u64::from(lookup.is_new());
@@ -202,7 +202,7 @@ impl Sale {
     }
 
     /// Puts an order in the table, in the indexes and on its accounts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keep(
         &mut self,
         order: &Order,
@@ -274,7 +274,7 @@ impl Sale {
         (row.head, order.held_until())
     }
 
-    #[inline]
+    #[inline(always)]
     fn log(&mut self, event: &OrderEvent, tally: &mut Tally) {
         tally.count(EventKind::of_order(event.from, event.to));
         self.journal.log_order(event);

@@ -93,7 +93,7 @@ impl Buyers {
         self.by_name.prefetch(user.hash);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn look_up(&self, orders: &Orders, Hashed { name, hash }: Hashed) -> Lookup {
         let theirs = |low| {
             let row = orders.resolve(low, |row| row.names().0 == name)?;
@@ -115,7 +115,7 @@ impl Buyers {
     }
 
     /// Takes in a new order, which `push` puts in the table with the link that it is given.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         orders: &mut Orders,
@@ -302,7 +302,7 @@ impl<'a> Buyer<'a> {
     }
 
     /// The unnamed order that their name stands for: the newest. No other can be live.
-    #[inline]
+    #[inline(always)]
     pub fn addressable(self) -> Option<(Number, State)> {
         let row = match self {
             Self::New => None,

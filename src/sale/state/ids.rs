@@ -20,7 +20,7 @@ pub enum Id {
 impl Sale {
     /// Starts fetching what a purchase will look up. In a large sale that is a wait for memory, which
     /// the caller can spend on other work.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, user: Hashed, id: Option<Hashed>) {
         self.buyers.prefetch(user);
         self.access.prefetch(user);
@@ -29,7 +29,7 @@ impl Sale {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::sale) fn look_up_id(&self, Hashed { name, hash }: Hashed) -> Id {
         let named = |low| {
             Some(
@@ -87,7 +87,7 @@ impl Sale {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_event<'a, T>(
         &'a self,
         hash: Hash,

@@ -90,13 +90,13 @@ impl Journal {
             .map(|(&(number, seq), body)| (number, seq, &body[..]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn log_order(&mut self, event: &OrderEvent) {
         self.log(|newest, out| event.write(newest, out));
     }
 
     /// `write` adds one event.
-    #[inline]
+    #[inline(always)]
     pub(super) fn log(&mut self, write: impl FnOnce(&mut Number, &mut Writer)) {
         let end = self.end;
         let has_room = |page: &&mut Page| {

@@ -129,7 +129,7 @@ impl Orders {
     }
 
     /// The order that a value in an index stands for.
-    #[inline]
+    #[inline(never)]
     pub fn resolve(&self, low: u32, is_it: impl Fn(&Row) -> bool) -> Option<Row<'_>> {
         widen(low, 1..=self.highest.0).find_map(|number| self.find(Number(number)).filter(&is_it))
     }
@@ -142,7 +142,7 @@ impl Orders {
         self.table.rows_back(skipped).map(Row::new)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, number: Number, head: Head, body: &[u8]) {
         self.table.push(number.0, head.pack(), body);
         self.highest = number;

@@ -21,7 +21,7 @@ pub enum Side {
 }
 
 /// Gives what an order posts for each of its items.
-#[inline]
+#[inline(always)]
 pub fn postings(order: &Order, mut post: impl FnMut(u32, Units)) {
     let body = &order.body;
     for line in body.lines.iter() {

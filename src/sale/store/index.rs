@@ -22,7 +22,7 @@ lazy_static! {
 pub struct Hash(NonZeroU32);
 
 impl Hash {
-    #[inline]
+    #[inline(always)]
     pub fn of(name: &[u8]) -> Self {
         let mut hasher = HASHER.build_hasher();
         hasher.write(name);
@@ -68,7 +68,7 @@ pub struct Index {
 
 impl Index {
     /// The first thing that `resolve` makes of a value with this hash.
-    #[inline]
+    #[inline(always)]
     pub fn find<T>(&self, hash: Hash, mut resolve: impl FnMut(u32) -> Option<T>) -> Option<T> {
         let mut found = None;
         self.segment(hash)?.probe(hash, |slot| {
@@ -81,7 +81,7 @@ impl Index {
     }
 
     /// Starts fetching a hash's slot, so that the cache miss overlaps other work.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, hash: Hash) {
         if let Some(segment) = self.segment(hash) {
             branches::prefetch_read_data::<_, 0>(&segment.slots[segment.home(hash)]);
@@ -89,7 +89,7 @@ impl Index {
     }
 
     /// Adds a name that is not there yet.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: Hash, value: u32) {
         while self.segment(hash).is_none_or(Segment::is_full) {
             self.grow(hash);
@@ -240,7 +240,7 @@ impl Segment {
     }
 
     /// The first slot from the hash's own on that is wanted or empty.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, hash: Hash, mut wanted: impl FnMut(&Slot) -> bool) -> usize {
         let mask = self.slots.len() - 1;
         let mut at = self.home(hash);

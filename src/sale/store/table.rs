@@ -54,7 +54,7 @@ impl Table {
     }
 
     /// Adds a row, given in two pieces, under a number above all before it.
-    #[inline]
+    #[inline(always)]
     pub fn push<const N: usize>(&mut self, number: u64, head: [u8; N], tail: &[u8]) {
         if number / SEGMENT_ROWS != self.open_key {
             self.seal(number / SEGMENT_ROWS);
@@ -176,7 +176,7 @@ impl Segment {
         numbers.zip(slots).map(|(n, slot)| (n, self.row(slot)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write<const N: usize>(&mut self, head: [u8; N], tail: &[u8]) -> u32 {
         let start = self.bytes.len() as u32;
         Writer(&mut self.bytes).varint((N + tail.len()) as u64);

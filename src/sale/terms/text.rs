@@ -27,17 +27,11 @@ pub enum TextFault {
 }
 
 impl<'a> Name<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Result<Self, TextFault> {
-        if bytes.is_empty() {
-            return Err(TextFault::Empty);
-        }
-        if bytes.len() > NAME_BYTES_MAX {
-            return Err(TextFault::TooLong);
-        }
         // Nearly every name is printable ASCII, which needs no decoding.
-        if !is_plain(bytes) && utf8(bytes)?.chars().any(char::is_control) {
-            return Err(TextFault::Control);
+        if !((1..=NAME_BYTES_MAX).contains(&bytes.len()) && is_plain(bytes)) {
+            check_name(bytes)?;
         }
         Ok(Self(bytes))
     }
@@ -47,7 +41,7 @@ impl<'a> Name<'a> {
         Self::new(self.0).is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hashed(self) -> Hashed<'a> {
         Hashed {
             name: self,
@@ -73,8 +67,18 @@ impl<'a> Data<'a> {
     }
 }
 
+#[cold]
+fn check_name(bytes: &[u8]) -> Result<(), TextFault> {
+    match bytes.len() {
+        0 => Err(TextFault::Empty),
+        1..=NAME_BYTES_MAX if utf8(bytes)?.chars().any(char::is_control) => Err(TextFault::Control),
+        1..=NAME_BYTES_MAX => Ok(()),
+        _ => Err(TextFault::TooLong),
+    }
+}
+
 /// Whether all bytes are printable ASCII. Eight at a time, which the compiler turns into vector code.
-#[inline]
+#[inline(always)]
 fn is_plain(bytes: &[u8]) -> bool {
     let all = |bytes: &[u8]| {
         bytes
