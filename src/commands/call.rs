@@ -6,6 +6,7 @@ use super::host::{Host, Key, Sink};
 use super::json::Json;
 use super::syntax::{Arg, FORMAT};
 use super::{values, views};
+use crate::sale::limits::SPARE_BYTES_MAX;
 use crate::sale::{Answer, Change, Effect, Fault, Outcome, Sale, UnixMs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +103,7 @@ impl Call<'_> {
         let report = &mut *self.out.report;
         report.effect.clear();
         report.answers.clear();
+        report.json.clear();
         (report.verbatim, report.wait_ms) = (false, None);
         (self.command.handler)(self, Args::new(self.command.name, self.command.args, args))
     }
@@ -220,8 +222,9 @@ impl Output<'_> {
         if format != Some(Format::Json) {
             return view(self.sink);
         }
-        self.report.json.clear();
         view(&mut Json::new(&mut self.report.json));
         self.sink.text(&self.report.json);
+        self.report.json.clear();
+        self.report.json.shrink_to(SPARE_BYTES_MAX);
     }
 }

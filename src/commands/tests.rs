@@ -150,3 +150,20 @@ fn a_full_sale_takes_nothing_new_and_still_settles() {
         assert_eq!(bench.run(line).0, "OK", "{line}");
     }
 }
+
+#[test]
+fn only_so_many_orders_of_a_user_are_adopted_with_one_number() {
+    let mut bench = Bench::default();
+    bench.run("STOCK.SET 1");
+    bench.run("BUY first");
+    let mut adopt = |n: u64| {
+        let (at, line) = (1_700_000_000_000 + n, r#"{"item":null,"qty":1}"#);
+        let order = format!(r#""number":1,"user":"u","state":"cancelled","items":[{line}]"#);
+        bench
+            .run(&format!(r#"ADOPT {{{order},"placed_at":{at}}}"#))
+            .0
+    };
+    assert!((0..64).all(|n| adopt(n) == "OK"));
+    assert!(adopt(64).starts_with("ERR 64 unnamed orders"));
+    assert_eq!(adopt(63), "OK");
+}

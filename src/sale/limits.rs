@@ -25,6 +25,8 @@ pub const ORDERS_MAX: usize = (1 << 28) - 1;
 pub const EVENTS_MAX: u64 = 1 << 31;
 /// The highest number, revision or count that `ADOPT` takes.
 pub const ADOPTED_MAX: u64 = 100_000_000_000;
+/// One user's unnamed orders that may be adopted with one number, at different times.
+pub const NAMESAKES_MAX: usize = 64;
 /// What a stored counter may be, so that counting on never overflows.
 pub const COUNTER_MAX: u64 = 1 << 53;
 
@@ -38,6 +40,8 @@ pub const PAGE_COUNT_DEFAULT: usize = 100;
 pub const PAGE_COUNT_MAX: usize = 1000;
 pub const PAGE_BYTES_MAX: usize = 256 * 1024;
 pub const SCAN_BYTES_MAX: usize = 128 * 1024;
+/// What a buffer keeps from one command to the next.
+pub const SPARE_BYTES_MAX: usize = 512 * 1024;
 pub const CHUNK_BYTES: usize = 64 * 1024;
 
 /// Overdue holds that a write records before it decides: this many of its user's, this many others.
@@ -51,7 +55,7 @@ pub const TRIM_STEPS_MAX: usize = 1024;
 pub const SCAN_STEPS_MAX: usize = 4096;
 pub const RANK_STEPS_MAX: usize = 2048;
 
-/// A user with more orders than this gets an account, so that no command walks them.
-pub const CHAIN_ORDERS_MAX: usize = 31;
+/// A user with more orders than this, or more lines than they weigh, gets an account, so that no command walks them.
+pub const CHAIN_STEPS_MAX: usize = 31;
 /// Epochs that a cursor names. Six keep it within 191 bytes, which any SQL index takes.
 pub const CURSOR_EPOCHS_MAX: usize = 6;

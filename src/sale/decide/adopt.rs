@@ -2,6 +2,7 @@
 
 use super::change::Change;
 use super::judge::{Asker, Case};
+use crate::sale::limits::NAMESAKES_MAX;
 use crate::sale::state::{Id, Sale};
 use crate::sale::store::Writer;
 use crate::sale::terms::{
@@ -66,6 +67,11 @@ impl Adoption<'_> {
         )
     }
 
+    /// A refund whose id was forgotten could be paid again.
+    fn lacks_a_refund_of(&self, known: &Order) -> bool {
+        (known.body.refunds.iter()).any(|done| self.refunds.iter().all(|own| own.id != done.id))
+    }
+
     /// Whether it takes a known order forward, once it is in `state`.
     fn is_ahead_of(&self, known: &Order, state: State) -> bool {
         let ends = |deadline: Option<UnixMs>| deadline.map_or(u64::MAX, |time| time.0);
@@ -82,21 +88,28 @@ impl Adoption<'_> {
 }
 
 impl Sale {
-    fn identify(&self, adoption: &Adoption) -> Id {
-        let is_it = |order: &Order| {
-            (adoption.placed_at.zip(order.body.placed_at()))
-                .is_none_or(|(theirs, ours)| theirs == ours)
-        };
+    fn identify(&self, adoption: &Adoption) -> Result<Id, Fault> {
+        // `None` if either has no time.
+        let has_its_time = |order: &Order| Some(adoption.placed_at? == order.body.placed_at()?);
         let (id, user) = (adoption.id, Some(adoption.user));
-        let twin = (adoption.origin())
-            .and_then(|origin| self.look_up_unnamed(adoption.user, origin, is_it));
-        if twin.is_some() || id.is_none() && adoption.number.is_some() {
-            return twin.map_or(Id::Free, Id::Order);
+        if let Some(origin) = adoption.origin() {
+            let namesakes = self.unnamed_numbered(adoption.user, origin);
+            // One that came under another number has this one by chance, unless the times agree.
+            let is_it = |order: &&Order| {
+                has_its_time(order).unwrap_or(order.body.origin.is_none_or(|own| own == origin))
+            };
+            match namesakes.iter().find(is_it) {
+                Some(order) => return Ok(Id::Order(order.number)),
+                None if namesakes.len() >= NAMESAKES_MAX => return Err(Fault::TooManyNamesakes),
+                None if adoption.number.is_some() => return Ok(Id::Free),
+                None => {}
+            }
         }
-        match self.look_up(Target { id, user }) {
-            Id::Order(number) if id.is_none() && !is_it(&self.order(number)) => Id::Free,
+        let is_another = |number| id.is_none() && has_its_time(&self.order(number)) == Some(false);
+        Ok(match self.look_up(Target { id, user }) {
+            Id::Order(number) if is_another(number) => Id::Free,
             found => found,
-        }
+        })
     }
 
     fn resolve_refunds(&self, wanted: &[RefundWanted]) -> Option<Vec<u8>> {
@@ -132,7 +145,7 @@ impl Change<'_> {
             return Ok(Answer::WrongPart.into());
         }
         let (mut copy, mut buffer) = (Vec::new(), LinesBuffer::new());
-        let found = self.sale.identify(adoption);
+        let found = self.sale.identify(adoption)?;
         let known = match found {
             Id::Order(number) => Some(self.sale.copy_order(number, &mut copy)),
             Id::Voided | Id::Free => None,
@@ -153,6 +166,11 @@ impl Change<'_> {
         }
 
         let order = self.adopted(adoption, known.as_ref(), lines, Refunds(&refunds));
+        if known.is_some_and(|known| {
+            adoption.is_ahead_of(&known, order.state) && adoption.lacks_a_refund_of(&known)
+        }) {
+            return Ok(Answer::Conflict.into());
+        }
         let mut outcome = self.judge_adoption(adoption, known.as_ref(), &order);
         if outcome.answer == Answer::Ok && !outcome.replayed {
             self.check_room(known.is_none().into())?;

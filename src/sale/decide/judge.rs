@@ -192,6 +192,9 @@ impl Outlook<'_> {
     /// Nobody takes more of an item or a quota while a waiting order could be served from it.
     #[inline(never)]
     fn give_way(&self, case: &Case) -> Verdict {
+        if self.lapsed.is_empty() && !self.sale.list_has_work(self.now) {
+            return PASSED;
+        }
         let theirs = Outlook {
             absent: None,
             ..*self

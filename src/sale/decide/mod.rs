@@ -6,6 +6,7 @@ mod amend;
 mod buy;
 mod change;
 mod draw;
+mod due;
 mod expiry;
 mod judge;
 mod outlook;

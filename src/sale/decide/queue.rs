@@ -5,68 +5,20 @@ use std::collections::BinaryHeap;
 
 use super::change::Change;
 use crate::sale::state::Sale;
-use crate::sale::terms::{Body, Number, Order, Standing, State, UnixMs};
-
-/// When `SWEEP` next has work of each kind. A time may have passed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Due {
-    pub expiry: Option<UnixMs>,
-    pub queue: Option<UnixMs>,
-}
+use crate::sale::terms::{Body, Number, Order, Standing, State};
 
 impl Sale {
-    #[inline]
-    pub fn due(&self, now: UnixMs) -> Due {
-        let has_list = self.waiting_count() > 0 || self.rules().draw_at.is_some();
-        Due {
-            expiry: self.next_deadline(),
-            queue: (has_list && !self.is_damaged())
-                .then(|| self.list_is_due(now))
-                .flatten(),
-        }
-    }
-
     /// From 1, among those who wait for the same item. Before a draw nobody has a place.
     pub fn position(&self, order: &Order) -> Option<usize> {
         let has_place = order.state == State::Waiting && !self.awaits_draw();
         has_place.then(|| self.lists().position(order)).flatten()
-    }
-
-    fn list_is_due(&self, now: UnixMs) -> Option<UnixMs> {
-        let (outlook, items) = (self.outlook(now), || self.lists().items());
-        if self.lists().draw().is_some() && self.awaits_draw()
-            || self.ended_list(now).is_some()
-            || items().any(|item| outlook.first_to_serve(item).is_some())
-        {
-            return Some(now);
-        }
-        items().next()?;
-        let gates = items()
-            .map(|item| self.items().get(item).gate)
-            .chain([self.rules().gate]);
-        let shared = self.quotas().iter().filter(|quota| !quota.per_user);
-        let renewals = shared.map(|quota| quota.every.map(|every| every.renewal(now)));
-        (gates
-            .flat_map(|gate| [gate.start, gate.end])
-            .chain(renewals))
-        .flatten()
-        .filter(|&time| time > now)
-        .min()
-    }
-
-    /// The oldest item that has ended while orders still wait for it.
-    pub(super) fn ended_list(&self, now: UnixMs) -> Option<u32> {
-        let all_have = self.rules().gate.has_ended(now);
-        self.lists()
-            .items()
-            .find(|&item| all_have || self.items().get(item).gate.has_ended(now))
     }
 }
 
 impl Change<'_> {
     #[inline]
     pub(super) fn work_the_list(&mut self) {
-        if self.sale.waiting_count() > 0 && self.list_steps > 0 {
+        if self.list_steps > 0 && self.sale.list_has_work(self.now) {
             self.cancel_the_ended();
             self.serve_those_that_fit();
         }

@@ -10,7 +10,7 @@
 //! ends with. The checksum is the CRC-32 (IEEE) of all that comes before it in the chunk.
 
 use super::cursor::Tip;
-use crate::sale::limits::CHUNK_BYTES;
+use crate::sale::limits::{CHUNK_BYTES, SPARE_BYTES_MAX};
 use crate::sale::store::{Reader, Writer};
 use crate::sale::terms::{Corrupt, Tally};
 
@@ -29,6 +29,7 @@ impl Effect {
     #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
+        self.bytes.shrink_to(SPARE_BYTES_MAX);
         if !self.tally.is_empty() {
             self.tally = Tally::default();
         }

@@ -17,6 +17,7 @@ impl Sale {
     pub(in crate::sale) fn apply(&mut self, record: &Record, bytes: &[u8], tally: &mut Tally) {
         tally.note_change();
         self.has_outgrown_format_1 |= !record.is_basic();
+        self.lull.take();
         let accounts = &mut self.accounts;
         match *record {
             Record::New(ref body) => {
@@ -91,7 +92,10 @@ impl Sale {
     ) -> Number {
         let (number, state) = (self.last_number.next(), body.first_state());
         tally.note_change();
-        self.has_outgrown_format_1 |= state == State::Waiting;
+        if state == State::Waiting {
+            self.has_outgrown_format_1 = true;
+            self.lull.take();
+        }
         self.take_in(
             &Order {
                 number,
@@ -149,10 +153,14 @@ impl Sale {
             adopted,
         };
         if let Some(row) = self.orders.find(number) {
-            let from = row.head.state;
+            let (from, steps) = (row.head.state, row.order().body.steps());
             self.journal
                 .keep_past(number, self.journal.end() + 1, row.body);
             self.change_order(number, order.state, Some(&bytes));
+            if order.body.steps() > steps {
+                self.buyers
+                    .reweigh(&mut self.orders, &self.accounts, number);
+            }
             return self.log(&event(Some(from), order.state), tally);
         }
         let lookup = self.look_up_user(order.body.user.hashed());

@@ -1,7 +1,7 @@
 //! What each user has ordered.
 //!
 //! Most users have a few orders, which cost no more than the link from each to the one before. Past
-//! [`CHAIN_ORDERS_MAX`] a user gets an account that answers without walking.
+//! [`CHAIN_STEPS_MAX`] a user gets an account that answers without walking.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use super::accounts::{Accounts, Scope};
 use super::orders::{LINK_MAX, Link, Orders, Row};
 use super::units::{Side, Units, post_in, postings};
-use crate::sale::limits::CHAIN_ORDERS_MAX;
+use crate::sale::limits::{CHAIN_STEPS_MAX, ITEM_QUOTAS_MAX};
 use crate::sale::store::{Hash, Index, RankTree, map_bytes};
 use crate::sale::terms::{Hashed, Number, Order, State, UnixMs};
 
@@ -128,7 +128,8 @@ impl Buyers {
         let number = order.number;
         let Some((newest, link)) = lookup.newest else {
             self.by_name.insert(lookup.hash, number.0 as u32);
-            return push(orders, Link::Chain { depth: 1, back: 0 });
+            let depth = order.body.steps().min(CHAIN_STEPS_MAX) as u32;
+            return push(orders, Link::Chain { depth, back: 0 });
         };
         self.by_name
             .replace(lookup.hash, newest.0 as u32, number.0 as u32);
@@ -141,7 +142,7 @@ impl Buyers {
                 }
             }
             Link::Chain { depth, .. } => {
-                let longer = chain_link(depth as usize + 1, newest, number);
+                let longer = chain_link(depth as usize + order.body.steps(), newest, number);
                 push(orders, longer.unwrap_or(link));
                 if longer.is_none() {
                     let mut numbers = self.buyer(orders, lookup).numbers();
@@ -162,10 +163,15 @@ impl Buyers {
             account.orders.set(number, None);
             account.addressable.take_if(|&mut other| other == number);
             let count = account.orders.len();
-            newest = account
-                .orders
-                .nth(count - 1)
-                .filter(|_| count > CHAIN_ORDERS_MAX / 2);
+            newest = (count > CHAIN_STEPS_MAX / 2)
+                .then(|| account.orders.nth(count - 1))
+                .flatten();
+            // A quota that is removed leaves its periods behind.
+            if account.by_period.len() > count * ITEM_QUOTAS_MAX {
+                account
+                    .by_period
+                    .retain(|&(quota, _), _| sale.quotas.has(quota));
+            }
         }
         if newest.is_none() {
             let mut numbers = self.buyer(orders, lookup).numbers();
@@ -192,6 +198,15 @@ impl Buyers {
         }
     }
 
+    /// Follows an order that has come to weigh more.
+    pub(super) fn reweigh(&mut self, orders: &mut Orders, sale: &Accounts, number: Number) {
+        let lookup = self.look_up(orders, orders.row(number).names().0.hashed());
+        if let buyer @ Buyer::Casual(..) = self.buyer(orders, lookup) {
+            let numbers = buyer.numbers();
+            self.relink(orders, sale, &numbers);
+        }
+    }
+
     /// Makes an unnamed order the one that its user's name stands for, in place of `before`.
     pub(super) fn address(&mut self, orders: &mut Orders, before: Option<Number>, number: Number) {
         if let Some(before) = before {
@@ -213,7 +228,11 @@ impl Buyers {
 
     /// Links all of a user's orders, oldest first: as a chain if they make one, else to an account.
     fn relink(&mut self, orders: &mut Orders, sale: &Accounts, numbers: &[Number]) {
-        let link = |at: usize| chain_link(at + 1, numbers[at.saturating_sub(1)], numbers[at]);
+        let mut depth = 0;
+        let link = |at: usize| {
+            depth += orders.row(numbers[at]).order().body.steps();
+            chain_link(depth, numbers[at.saturating_sub(1)], numbers[at])
+        };
         if let Some(chain) = (0..numbers.len()).map(link).collect::<Option<Vec<_>>>() {
             for (&number, link) in numbers.iter().zip(chain) {
                 orders.change_head(number, |head| head.link = link);
@@ -246,7 +265,7 @@ impl Buyers {
 #[inline]
 fn chain_link(depth: usize, before: Number, number: Number) -> Option<Link> {
     let back = number.0 - before.0;
-    (depth <= CHAIN_ORDERS_MAX && back <= LINK_MAX.into()).then_some(Link::Chain {
+    (depth <= CHAIN_STEPS_MAX && back <= LINK_MAX.into()).then_some(Link::Chain {
         depth: depth as u32,
         back: back as u32,
     })
@@ -257,7 +276,10 @@ fn chain(orders: &Orders, newest: Number) -> impl Iterator<Item = Row<'_>> {
     let mut next = Some(newest);
     std::iter::from_fn(move || {
         let row = orders.row(next.take()?);
-        if let Link::Chain { depth: 2.., back } = row.head.link {
+        if let Link::Chain {
+            back: back @ 1.., ..
+        } = row.head.link
+        {
             next = Some(Number(row.number.0 - u64::from(back)));
         }
         Some(row)
@@ -329,7 +351,7 @@ impl<'a> Buyer<'a> {
         match self {
             Self::New => {}
             Self::Casual(orders, newest) => {
-                let rows: arrayvec::ArrayVec<_, CHAIN_ORDERS_MAX> = chain(orders, newest).collect();
+                let rows: arrayvec::ArrayVec<_, CHAIN_STEPS_MAX> = chain(orders, newest).collect();
                 let oldest_first = rows.iter().rev().map(Row::order);
                 let _ = oldest_first
                     .filter(|order| order.is_overdue(now))

@@ -66,25 +66,27 @@ impl Sale {
         }
     }
 
-    /// A user's unnamed order that was adopted with this number, or else has it.
-    pub(in crate::sale) fn look_up_unnamed(
-        &self,
-        user: Name,
-        number: Number,
-        is_it: impl Fn(&Order) -> bool,
-    ) -> Option<Number> {
-        let fits = |row: &Row| row.names() == (user, None) && is_it(&row.order());
-        let adopted = |low| {
-            (self.orders).resolve(low, |row| {
-                fits(row) && row.order().body.origin == Some(number)
-            })
-        };
-        let found = self.order_ids.find(origin_hash(user, number), adopted);
-        Some(
-            found
-                .or_else(|| self.orders.find(number).filter(fits))?
-                .number,
-        )
+    /// The user's unnamed orders that were adopted with this number, and then the one that has it.
+    pub(in crate::sale) fn unnamed_numbered(&self, user: Name, number: Number) -> Vec<Order<'_>> {
+        let is_theirs = |row: &Row| row.names() == (user, None);
+        let was_given_it = |row: &Row| is_theirs(row) && row.order().body.origin == Some(number);
+        let mut found = Vec::new();
+        self.order_ids.find(origin_hash(user, number), |low| {
+            found.extend(
+                self.orders
+                    .resolve(low, was_given_it)
+                    .map(|row| row.order()),
+            );
+            None::<()>
+        });
+        found.sort_unstable_by_key(|order| order.number);
+        found.extend(
+            self.orders
+                .find(number)
+                .filter(is_theirs)
+                .map(|row| row.order()),
+        );
+        found
     }
 
     #[inline(always)]

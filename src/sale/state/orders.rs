@@ -6,14 +6,14 @@
 //! ```
 
 use crate::sale::format::{names_in, read_body};
-use crate::sale::limits::CHAIN_ORDERS_MAX;
+use crate::sale::limits::CHAIN_STEPS_MAX;
 use crate::sale::store::{Reader, Table, widen};
 use crate::sale::terms::{Name, Number, Order, State};
 
 const HEAD_BYTES: usize = 5;
 const LINK_BITS: u32 = 27;
 pub const LINK_MAX: u32 = (1 << LINK_BITS) - 1;
-const _: () = assert!(CHAIN_ORDERS_MAX < 1 << (u32::BITS - LINK_BITS));
+const _: () = assert!(CHAIN_STEPS_MAX < 1 << (u32::BITS - LINK_BITS));
 
 const STATE: u8 = 0x07;
 const ADDRESSABLE: u8 = 0x08;
@@ -22,7 +22,7 @@ const CLOSED: u8 = 0x10;
 /// How an order leads to the other orders of its user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
-    /// It is their `depth`th, and the one before lies `back` numbers below.
+    /// A walk from here takes `depth` steps of work. The one before, if any, is `back` numbers below.
     Chain {
         depth: u32,
         back: u32,

@@ -109,6 +109,10 @@ impl Quotas {
         &self.by_key[&key]
     }
 
+    pub(super) fn has(&self, key: u64) -> bool {
+        self.by_key.contains_key(&key)
+    }
+
     pub fn find(&self, name: Name) -> Option<&Quota> {
         self.iter().find(|quota| *quota.name == *name.0)
     }

@@ -1,5 +1,7 @@
 //! A sale, and what anyone may ask of it.
 
+use std::cell::Cell;
+
 use super::access::Access;
 use super::accounts::Accounts;
 use super::buyers::{Buyer, Buyers, Lookup};
@@ -71,6 +73,9 @@ pub struct Sale {
     pub(super) access: Access,
     pub(super) flows: Flows,
     pub(super) demand: Demand,
+    /// From when until when the waiting list is known to have no work, so that not every purchase
+    /// looks through it. Any record but that of a placed order ends the lull.
+    pub(in crate::sale) lull: Cell<Option<(UnixMs, Option<UnixMs>)>>,
 
     pub(super) journal: Journal,
     pub(super) epochs: Epochs,

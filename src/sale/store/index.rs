@@ -144,12 +144,20 @@ impl Index {
             return;
         }
         let full = self.segment_mut(hash);
-        if full.slots.len() < SLOTS_MAX {
-            return full.resize(full.slots.len() * 2);
+        let (slots, prefix, depth) = (full.slots.len(), full.prefix * 2, full.depth + 1);
+        // No split parts values that have one hash, and trying again would double the directory.
+        let is_lopsided = || {
+            let upper = full
+                .entries()
+                .filter(|(hash, _)| hash.prefix(depth) & 1 == 1)
+                .count();
+            upper.min(full.len as usize - upper) < slots / 8
+        };
+        if slots < SLOTS_MAX || is_lopsided() {
+            return full.resize(slots * 2);
         }
 
-        let (prefix, depth) = (full.prefix * 2, full.depth + 1);
-        let mut halves = [prefix, prefix + 1].map(|half| Segment::new(SLOTS_MAX, half, depth));
+        let mut halves = [prefix, prefix + 1].map(|half| Segment::new(slots, half, depth));
         full.entries()
             .for_each(|(hash, value)| halves[hash.prefix(depth) & 1].put(hash, value));
         let [lower, upper] = halves;
@@ -324,6 +332,15 @@ mod tests {
         index.remove(hash, 2);
         let found = [6, 7, 70, 8, 2].map(|value| has(&index, hash, value));
         assert_eq!(found, [true, false, true, true, false]);
+    }
+
+    #[test]
+    fn stays_small_when_thousands_share_a_hash() {
+        let hash = Hash::of(b"shared");
+        let mut index = Index::default();
+        (0..4000).for_each(|value| index.insert(hash, value));
+        assert!(has(&index, hash, 3999));
+        assert!(index.heap_bytes() < 100_000, "{}", index.heap_bytes());
     }
 
     #[test]

@@ -3,7 +3,9 @@
 use thiserror::Error;
 
 use super::time::UnixMs;
-use crate::sale::limits::{ITEM_QUOTAS_MAX, ITEMS_MAX, QUOTAS_MAX, REFUNDS_MAX, UNITS_MAX};
+use crate::sale::limits::{
+    ITEM_QUOTAS_MAX, ITEMS_MAX, NAMESAKES_MAX, QUOTAS_MAX, REFUNDS_MAX, UNITS_MAX,
+};
 
 /// A well-formed request that this sale cannot take. Each shows as its error reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
@@ -46,6 +48,11 @@ pub enum Fault {
         "ERR an order takes {REFUNDS_MAX} refunds by ID at most; REFUND the rest without lines"
     )]
     TooManyRefunds,
+    #[error(
+        "ERR {NAMESAKES_MAX} unnamed orders of this user have this number already; give each \
+         order its own number, or an id"
+    )]
+    TooManyNamesakes,
     #[error("ERR a sale takes {QUOTAS_MAX} quotas at most, and this is one more")]
     TooManyQuotas,
     #[error("ERR an item takes {ITEM_QUOTAS_MAX} quotas at most, and this is one more")]

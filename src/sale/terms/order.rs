@@ -136,7 +136,11 @@ impl<'a> Body<'a> {
     }
 
     /// Its share of a slice of work.
+    #[inline]
     pub fn steps(&self) -> usize {
+        if matches!(self.lines, Lines::SINGLE) && self.refunds.0.is_empty() {
+            return 1;
+        }
         self.line_count().div_ceil(LINES_PER_STEP)
     }
 }

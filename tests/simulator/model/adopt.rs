@@ -42,6 +42,19 @@ impl Sale {
         let offered = order.state;
         order.state = order.state_at(now);
 
+        let forgets_a_refund = |known: &Order| {
+            let is_kept = |id| order.refunds.iter().any(|refund| refund.id == id);
+            !known
+                .refunds
+                .iter()
+                .all(|refund| is_kept(refund.id.clone()))
+        };
+        if (known.as_ref())
+            .is_some_and(|known| is_forward(known, &order, offered) && forgets_a_refund(known))
+        {
+            return Outcome::of("CONFLICT");
+        }
+
         let mut outcome = match &known {
             Some(known) if is_forward(known, &order, offered) => None,
             Some(known) if [offered, order.state].contains(&known.state) => {
@@ -83,6 +96,8 @@ impl Sale {
             (own.placed_at.zip(order.placed_at)).is_none_or(|(own, offered)| own == offered)
         };
         let unnamed = || (self.orders_of(&order.user)).filter(|own| own.id.is_none());
+        let is_dated = |own: &Order| own.placed_at.is_some() && order.placed_at.is_some();
+        let goes_by_its_number = |own: &&Order| own.past.origin.is_none() || is_dated(own);
         match (&order.id, origin) {
             (Some(_), _) => self.addressed(&order.address()),
             (None, None) => (unnamed().filter(|own| own.past.origin.is_some()))
@@ -90,7 +105,11 @@ impl Sale {
                 .chain(self.addressed(&order.address()))
                 .find(is_as_old),
             (None, Some(number)) => (unnamed().filter(|own| own.past.origin == origin))
-                .chain(unnamed().filter(|own| own.number == number))
+                .chain(
+                    unnamed()
+                        .filter(|own| own.number == number)
+                        .filter(goes_by_its_number),
+                )
                 .find(is_as_old),
         }
     }
