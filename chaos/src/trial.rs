@@ -52,7 +52,7 @@ impl Trial {
     fn with(fleet: Fleet, mut crowd: Crowd, ack: Ack, rng: Rng) -> Self {
         // The crowd may hold all the stock for a moment, and then an import is refused.
         wait_until("the bulky sale is bulky", || {
-            crowd.import(BULKY, &[now_ms() + 2000; BALLAST_ORDERS / 4], 1000, true);
+            crowd.import(BULKY, &[now_ms() + 60_000; BALLAST_ORDERS / 4], 1000, true);
             crowd.count(|exchange| {
                 let action = &exchange.request.action;
                 matches!(action, Action::Place(Door::Import { .. }, _)) && exchange.is_ok()
@@ -196,8 +196,9 @@ impl Trial {
             violations.len()
         );
         self.audit_books(&sales);
-        self.fleet.assert_copies_match();
+        // In this order: a replica that is told to reload its AOF complains of its primary's pings.
         self.fleet.assert_logs_are_clean();
+        self.fleet.assert_copies_match();
         self.report.count(&record);
         self.report.resends = self.crowd.setbacks().values().sum();
         (self.report, record)

@@ -269,7 +269,8 @@ fn catches_a_win_by_a_banned_user_or_in_a_frozen_sale() {
     });
     assert_caught(Breach::NotAllowed, &[FAIR], |it| {
         let user = it.first("waiting")["order"]["user"].clone();
-        *it.first("quota") = json!({"type": "access", "user": user});
+        let early = it.first("quota");
+        (early["type"], early["user"]) = ("access".into(), user);
     });
 }
 
@@ -386,6 +387,12 @@ fn catches_a_part_that_serves_a_stranger_or_says_sold_out_too_soon() {
         it.append(theirs.unwrap().clone());
     });
     assert_caught(Breach::FalseSoldOut, &PARTS, |it| {
-        it.win().word = "SOLD_OUT".into()
+        // `after` counts the requests to the other sales too.
+        it.0.history.clone_from(&TRUE_RECORD.history);
+        let is_win = |it: &&mut Exchange| {
+            PARTS.contains(&it.request.sale) && it.is_ok() && it.request.action.purchase().is_some()
+        };
+        let first = it.0.history.iter_mut().find(is_win).unwrap();
+        first.reply.as_mut().unwrap().word = "SOLD_OUT".into();
     });
 }
