@@ -64,6 +64,14 @@ fn an_upgrade_under_load_loses_nothing() {
     trial.strike(Fault::Switchover);
     trial.strike(Fault::RestartReplica);
     assert_eq!(upgraded(&trial), [true, true]);
+    // It did not understand its successor, and its log says so. The restart has cured that.
+    let deposed = &trial.fleet.servers[0];
+    assert!(deposed.log().contains("damaged") && !deposed.log().contains("BUG REPORT"));
+    assert_eq!(
+        deposed.client().info("seckill", "seckill_damaged_sales"),
+        "0"
+    );
+    fs::write(deposed.dir().join("server.log"), "").unwrap();
 
     // The sales of the first release now take every new command, and keep what it does.
     trial.modernise();

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::accounts::Stock;
+use super::agrees;
 use super::replay::{Order, Replay};
 use crate::{Evidence, number, text};
 
@@ -68,7 +69,9 @@ pub fn differences(sale: &Evidence, log: &Replay) -> Vec<(Value, Value)> {
         if order.is_held() && listed["state"] == "expired" {
             expected["state"] = "expired".into();
         }
-        pairs.push((listed.clone(), expected));
+        if !agrees(&expected, listed) {
+            pairs.push((listed.clone(), expected));
+        }
     }
     let listed = sale.orders.iter().map(|order| order["number"].clone());
     pairs.push((sale.scanned.clone().into(), listed.collect()));
