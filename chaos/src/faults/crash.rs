@@ -1,13 +1,14 @@
 //! Faults of one server and its files.
 
 use std::fs;
+use std::net::TcpStream;
 use std::path::PathBuf;
 
 use fastrand::Rng;
 use testkit::Server;
 
 use crate::sales::BULKY;
-use crate::{Evidence, Fleet, SALES, Trial, check, sleep_ms};
+use crate::{Evidence, Fleet, SALES, Trial, check, sleep_ms, wait_until};
 
 /// Makes a forked child slow enough for the crowd to write beside it.
 const SLOW_SAVE: &str = "rdb-key-save-delay 20000";
@@ -48,6 +49,10 @@ pub fn kill(trial: &mut Trial, damage: impl FnOnce(&mut Vec<u8>, &mut Rng)) {
     sleep_ms(trial.rng.u64(..60));
     let server = &mut trial.fleet.servers[0];
     server.kill();
+    // A child that it had just forked keeps the port until that child first runs.
+    wait_until("the port is free", || {
+        TcpStream::connect(("127.0.0.1", server.port())).is_err()
+    });
     let path = newest_aof(server);
     let mut aof = fs::read(&path).expect("the AOF is read");
     damage(&mut aof, &mut trial.rng);
