@@ -22,6 +22,11 @@ impl Sale {
                 Logged::Other(record) => Some((seq, Dropped::Id(event_hash(&record)?))),
             })
             .collect();
+        for (_, dropped) in &dropped {
+            if let Dropped::Order(event) = dropped {
+                self.look_ahead(self.orders.row(event.number).body);
+            }
+        }
         for (seq, dropped) in dropped {
             match dropped {
                 Dropped::Id(hash) => self.event_ids.remove(hash, seq as u32),

@@ -16,6 +16,7 @@ enum Node<K> {
 
 #[derive(Clone, Debug)]
 struct Child<K> {
+    /// No key below it is less, and every key to its left is.
     first: K,
     count: usize,
     least: u64,
@@ -66,7 +67,7 @@ impl<K: Copy + Ord> RankTree<K> {
 
     /// Adds, changes or, with `None`, removes a key.
     pub fn set(&mut self, key: K, weight: Option<u64>) {
-        if let Some(upper) = self.0.set(key, weight) {
+        if let (_, Some(upper)) = self.0.set(key, weight) {
             let lower = std::mem::take(self).0;
             self.0 = Node::Branch(vec![Child::of(lower), Child::of(upper)]);
         }
@@ -125,6 +126,21 @@ impl<K: Copy + Ord> Child<K> {
         }
     }
 
+    /// Follows one key's change of weight below it.
+    fn follow(&mut self, key: K, old: Option<u64>, new: Option<u64>) {
+        self.count = self.count + usize::from(new.is_some()) - usize::from(old.is_some());
+        if new.is_some() {
+            self.first = self.first.min(key);
+        }
+        match new {
+            Some(new) if new <= self.least => self.least = new,
+            _ if old == Some(self.least) && !self.node.has_weight(self.least) => {
+                self.least = self.node.least()
+            }
+            _ => {}
+        }
+    }
+
     fn refresh(&mut self) {
         (self.first, self.count, self.least) =
             (self.node.first(), self.node.count(), self.node.least());
@@ -160,32 +176,45 @@ impl<K: Copy + Ord> Node<K> {
         }
     }
 
-    /// Gives the upper part, if the node has split.
-    fn set(&mut self, key: K, weight: Option<u64>) -> Option<Self> {
+    fn has_weight(&self, weight: u64) -> bool {
+        match self {
+            Self::Leaf(entries) => entries.iter().any(|entry| entry.1 == weight),
+            Self::Branch(children) => children.iter().any(|child| child.least == weight),
+        }
+    }
+
+    /// Gives the key's old weight, and the upper part if the node has split.
+    fn set(&mut self, key: K, weight: Option<u64>) -> (Option<u64>, Option<Self>) {
         match self {
             Self::Leaf(entries) => {
                 match (entries.binary_search_by_key(&key, |entry| entry.0), weight) {
-                    (Ok(at), Some(weight)) => entries[at].1 = weight,
-                    (Ok(at), None) => drop(entries.remove(at)),
-                    (Err(at), Some(weight)) => {
-                        return insert(entries, at, (key, weight)).map(Self::Leaf);
+                    (Ok(at), Some(weight)) => {
+                        (Some(std::mem::replace(&mut entries[at].1, weight)), None)
                     }
-                    (Err(_), None) => {}
+                    (Ok(at), None) => (Some(entries.remove(at).1), None),
+                    (Err(at), Some(weight)) => {
+                        (None, insert(entries, at, (key, weight)).map(Self::Leaf))
+                    }
+                    (Err(_), None) => (None, None),
                 }
-                None
             }
             Self::Branch(children) => {
                 let at = child_for(children, key);
-                let upper = children[at].node.set(key, weight);
-                if children[at].node.width() == 0 {
-                    children.remove(at);
-                    return None;
+                let (old, upper) = children[at].node.set(key, weight);
+                if let Some(upper) = upper {
+                    children[at].refresh();
+                    return (
+                        old,
+                        insert(children, at + 1, Child::of(upper)).map(Self::Branch),
+                    );
                 }
-                children[at].refresh();
-                if weight.is_none() {
+                children[at].follow(key, old, weight);
+                if children[at].count == 0 {
+                    children.remove(at);
+                } else if weight.is_none() {
                     join_if_small(children, at);
                 }
-                insert(children, at + 1, Child::of(upper?)).map(Self::Branch)
+                (old, None)
             }
         }
     }

@@ -1,10 +1,9 @@
 //! Rows of bytes under ascending 64-bit numbers, in segments. A segment costs what its rows do, so
 //! a few rows that outlive their neighbours pin nothing.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use super::bytes::{Reader, Writer};
-use super::footprint::map_bytes;
 
 const WORDS: usize = 8;
 const SEGMENT_ROWS: u64 = WORDS as u64 * 64;
@@ -22,7 +21,8 @@ struct Segment {
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    sealed: BTreeMap<u64, Segment>,
+    /// Under their keys, ascending.
+    sealed: VecDeque<(u64, Box<Segment>)>,
     /// The segment that new rows go to, which is reached without a search.
     open: Segment,
     open_key: u64,
@@ -38,7 +38,7 @@ impl Table {
     pub fn get(&self, number: u64) -> Option<&[u8]> {
         let segment = match number / SEGMENT_ROWS {
             key if key == self.open_key => &self.open,
-            key => self.sealed.get(&key)?,
+            key => &self.sealed[self.place_of(key).ok()?].1,
         };
         Some(segment.row(segment.slot(number)?))
     }
@@ -86,23 +86,27 @@ impl Table {
         segment.present[word] &= !bit;
         segment.starts.remove(slot);
         segment.compact_if_wasteful();
-        if segment.starts.is_empty() {
-            self.sealed.remove(&(number / SEGMENT_ROWS));
+        if segment.starts.is_empty()
+            && let Ok(at) = self.place_of(number / SEGMENT_ROWS)
+        {
+            self.sealed.remove(at);
+            if self.sealed.len() * 4 < self.sealed.capacity() {
+                self.sealed.shrink_to(self.sealed.len() * 2);
+            }
         }
         self.len -= 1;
     }
 
     /// The rows from a number on, ascending.
     pub fn rows_from(&self, first: u64) -> impl Iterator<Item = (u64, &[u8])> {
-        let sealed = self.sealed.range(first / SEGMENT_ROWS..);
-        (sealed.chain([(&self.open_key, &self.open)]))
-            .flat_map(move |(&key, segment)| segment.rows(key, first))
+        let (Ok(at) | Err(at)) = self.place_of(first / SEGMENT_ROWS);
+        self.segments_from(at)
+            .flat_map(move |(key, segment)| segment.rows(key, first))
     }
 
     /// The rows descending, without the highest `skipped`.
     pub fn rows_back(&self, mut skipped: usize) -> impl Iterator<Item = (u64, &[u8])> {
-        let segments = self.sealed.iter().chain([(&self.open_key, &self.open)]);
-        segments.rev().flat_map(move |(&key, segment)| {
+        self.segments_from(0).rev().flat_map(move |(key, segment)| {
             let wanted = segment.starts.len().saturating_sub(skipped);
             skipped = skipped.saturating_sub(segment.starts.len());
             let rows: Vec<_> = segment.rows(key, 0).take(wanted).collect();
@@ -111,16 +115,37 @@ impl Table {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let segments = self.sealed.values().chain([&self.open]);
-        let rows = segments
-            .map(|segment| segment.bytes.capacity() + segment.starts.capacity() * size_of::<u32>());
-        map_bytes(&self.sealed) + rows.sum::<usize>()
+        let rows = self.segments_from(0).map(|(_, segment)| {
+            segment.bytes.capacity() + segment.starts.capacity() * size_of::<u32>()
+        });
+        let sealed = self.sealed.len() * size_of::<Segment>();
+        self.sealed.capacity() * size_of::<(u64, Box<Segment>)>() + sealed + rows.sum::<usize>()
+    }
+
+    fn segments_from(&self, at: usize) -> impl DoubleEndedIterator<Item = (u64, &Segment)> {
+        let sealed = self
+            .sealed
+            .range(at..)
+            .map(|(key, segment)| (*key, &**segment));
+        sealed.chain([(self.open_key, &self.open)])
+    }
+
+    /// Where a sealed segment is or would be. Only old ones have gaps between them, so counting back
+    /// from the open one nearly always finds it.
+    #[inline]
+    fn place_of(&self, key: u64) -> Result<usize, usize> {
+        let guess =
+            (self.sealed.len() as u64).wrapping_sub(self.open_key.wrapping_sub(key)) as usize;
+        match self.sealed.get(guess) {
+            Some(sealed) if sealed.0 == key => Ok(guess),
+            _ => self.sealed.binary_search_by_key(&key, |sealed| sealed.0),
+        }
     }
 
     fn locate(&mut self, number: u64) -> (&mut Segment, usize) {
         let segment = match number / SEGMENT_ROWS {
             key if key == self.open_key => Some(&mut self.open),
-            key => self.sealed.get_mut(&key),
+            key => self.place_of(key).ok().map(|at| &mut *self.sealed[at].1),
         };
         let found = segment.and_then(|segment| segment.slot(number).map(|slot| (segment, slot)));
         found.expect("the row is in the table")
@@ -130,7 +155,8 @@ impl Table {
     #[cold]
     fn seal(&mut self, next_key: u64) {
         if !self.open.starts.is_empty() {
-            self.sealed.insert(self.open_key, self.open.clone());
+            self.sealed
+                .push_back((self.open_key, Box::new(self.open.clone())));
         }
         self.open.starts.clear();
         self.open.bytes.clear();
@@ -205,6 +231,8 @@ impl Segment {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]
