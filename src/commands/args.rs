@@ -150,8 +150,12 @@ impl<'a> Options<'a> {
 
     #[inline(always)]
     pub fn values(&self, arg: &Arg) -> Option<Raw<'a>> {
-        let given = self.given.iter().find(|given| given.0 == token(arg));
-        given.map(|given| given.1)
+        for &(given, values) in &self.given {
+            if given == token(arg) {
+                return Some(values);
+            }
+        }
+        None
     }
 
     #[inline(always)]

@@ -203,7 +203,7 @@ impl Output<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn outcome(
         &mut self,
         format: Option<Format>,

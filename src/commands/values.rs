@@ -21,10 +21,13 @@ const UNITS: [(&str, u64); 5] = [
 
 #[inline(always)]
 pub fn name<'a>(name: &str, raw: &'a [u8]) -> Result<Name<'a>, Error> {
-    Name::new(raw).map_err(|fault| {
-        let takes = format_args!("1 to {NAME_BYTES_MAX} bytes of UTF-8 without control characters");
-        explain_text(Error::bad(name, takes, raw), fault)
-    })
+    Name::new(raw).map_err(|fault| bad_name(name, raw, fault))
+}
+
+#[cold]
+fn bad_name(name: &str, raw: &[u8], fault: TextFault) -> Error {
+    let takes = format_args!("1 to {NAME_BYTES_MAX} bytes of UTF-8 without control characters");
+    explain_text(Error::bad(name, takes, raw), fault)
 }
 
 pub fn data<'a>(name: &str, raw: &'a [u8]) -> Result<Data<'a>, Error> {

@@ -186,7 +186,8 @@ impl Buyer {
         }
         match self.rng.u8(..12) {
             0..5 => {
-                if self.pay(&ticket, false) == "OK" && self.one_in(2) {
+                let is_paid = self.pay(&ticket, false) == "OK";
+                if is_paid && self.one_in(2) {
                     self.refund(&ticket);
                 }
             }

@@ -185,7 +185,7 @@ impl Outlook<'_> {
 
 impl Change<'_> {
     /// `wants` are 1 to `LINES_MAX`, no two for one item, and only one for a purchase that may wait.
-    #[inline(always)]
+    #[inline(never)]
     pub fn buy(&mut self, purchase: &Purchase, wants: &[Want]) -> Result<Outcome, Fault> {
         let mut buffer = LinesBuffer::new();
         self.buy_lines(purchase, self.sale.resolve(wants, &mut buffer), false)
@@ -244,7 +244,8 @@ impl Change<'_> {
         Ok(outcome)
     }
 
-    #[inline(always)]
+    /// Out of line, or the optimiser takes it for a rare path, behind so many refusals.
+    #[inline(never)]
     fn record(&mut self, purchase: &Purchase, lines: Lines, lookup: Lookup, outcome: &mut Outcome) {
         let has_had_stock = outcome.answer == Answer::Ok;
         let (imported, deadline) = match purchase.terms {
@@ -255,19 +256,19 @@ impl Change<'_> {
             Terms::ImportedUntil(until) => (true, until),
             Terms::ImportedConfirmed => (true, None),
         };
-        let body = Body {
+        let order = self.sale.next_order(Body {
             has_had_stock,
             deadline,
             id: purchase.id.map(|id| id.name),
             data: purchase.data,
             imported,
             ..Body::new(self.now, purchase.user.name, lines)
-        };
-        let number = self.commit_new(&body, lookup, purchase.id);
+        });
+        self.commit_new(&order, lookup, purchase.id);
         if purchase.terms == Terms::ImportedConfirmed {
-            self.commit_move(number, State::Placed, State::Confirmed);
+            self.commit_move(order.number, State::Placed, State::Confirmed);
         }
-        outcome.order = Some(number);
+        outcome.order = Some(order.number);
         if has_had_stock {
             outcome.available = outcome.available.map(|before| before - lines.units());
         }

@@ -3,9 +3,7 @@
 use crate::sale::format::{Effect, write_body, write_record};
 use crate::sale::limits::{LINES_PER_STEP, SWEEP_BATCH_MAX, WRITE_BATCH_MAX};
 use crate::sale::state::{Lookup, Sale};
-use crate::sale::terms::{
-    Body, Fault, Hashed, Moved, Number, Order, Put, Record, State, UnixMs, Win,
-};
+use crate::sale::terms::{Fault, Hashed, Moved, Number, Order, Put, Record, State, UnixMs, Win};
 
 /// How many more holds may be recorded, and with how many lines among them.
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +103,7 @@ impl Change<'_> {
 
     /// Makes sure that there is an effect, though it may stay empty. A `WAIT` that follows then
     /// covers the earlier write that a repeated answer stands for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn replicate(&mut self) {
         self.effect.begin(self.sale.tip());
     }
@@ -117,12 +115,15 @@ impl Change<'_> {
 
     /// Commits a new order whose user and id have been looked up already.
     #[inline(always)]
-    pub(super) fn commit_new(&mut self, body: &Body, lookup: Lookup, id: Option<Hashed>) -> Number {
+    pub(super) fn commit_new(&mut self, order: &Order, lookup: Lookup, id: Option<Hashed>) {
         self.begin();
-        debug_assert!(self.sale.admits(&Record::New(*body)), "{body:?}");
-        let (bytes, tally) = self.effect.add(|out| write_body(body, out));
+        debug_assert!(self.sale.admits(&Record::New(order.body)), "{order:?}");
+        let (bytes, tally) = self.effect.add(
+            #[inline(always)]
+            |out| write_body(&order.body, out),
+        );
         self.sale
-            .apply_new(body, bytes, lookup, id.map(|id| id.hash), tally)
+            .apply_new(order, bytes, lookup, id.map(|id| id.hash), tally);
     }
 
     pub(super) fn commit_move(&mut self, number: Number, from: State, to: State) {
@@ -142,7 +143,7 @@ impl Change<'_> {
         }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self) {
         self.replicate();
         if self.sale.tip().epoch != self.epoch {

@@ -8,7 +8,9 @@ use arrayvec::ArrayVec;
 use super::outlook::Outlook;
 use crate::sale::limits::{ITEM_QUOTAS_MAX, LINES_MAX};
 use crate::sale::state::{Buyer, Quota, Scope, Stock, Units};
-use crate::sale::terms::{Answer, Blame, Gate, Hashed, Lines, Outcome, Standing, State};
+use crate::sale::terms::{
+    Answer, Blame, Gate, Hashed, Lines, Number, Outcome, Standing, State, UnixMs,
+};
 
 /// Who asks, from the one who must pass the most rules to the one who must pass the fewest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,15 +75,20 @@ impl Outlook<'_> {
         }
 
         let (answer, blame) = verdict;
-        let mut outcome = Outcome {
+        let has_no_more_to_say =
+            answer == Answer::Ok || answer == Answer::SoldOut && !matches!(blame, Blame::Quota(_));
+        let (retry_at, order) = if has_no_more_to_say {
+            (None, None)
+        } else {
+            self.explain(verdict, case)
+        };
+        Outcome {
             available: Some(available),
+            retry_at,
+            order,
             blame,
             ..answer.into()
-        };
-        if answer != Answer::Ok && (answer != Answer::SoldOut || matches!(blame, Blame::Quota(_))) {
-            self.explain(&mut outcome, case);
         }
-        outcome
     }
 
     /// What one gate says to a user who asks for more under it.
@@ -218,11 +225,11 @@ impl Outlook<'_> {
         verdict
     }
 
-    /// Adds what a refused caller can act on.
+    /// What a refused caller can act on: when to ask again, and the order that they have.
     #[inline(never)]
-    fn explain(&self, outcome: &mut Outcome, case: &Case) {
+    fn explain(&self, verdict: Verdict, case: &Case) -> (Option<UnixMs>, Option<Number>) {
         let (sale, rules) = (self.sale, self.sale.rules());
-        outcome.retry_at = match (outcome.answer, outcome.blame) {
+        let retry_at = match verdict {
             (Answer::NotAllowed, _) => {
                 (rules.invited.until()).filter(|_| sale.access().standing(case.user).is_none())
             }
@@ -241,9 +248,11 @@ impl Outlook<'_> {
                 .map(|every| every.renewal(self.now)),
             _ => None,
         };
-        if outcome.answer == Answer::Duplicate {
-            outcome.order = case.buyer.newest_live(|number| self.counts(number));
-        }
+        let theirs = || case.buyer.newest_live(|number| self.counts(number));
+        (
+            retry_at,
+            (verdict.0 == Answer::Duplicate).then(theirs).flatten(),
+        )
     }
 }
 

@@ -73,7 +73,7 @@ impl Sale {
     }
 
     /// `None` if the sale lacks one of the items.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve<'a>(
         &self,
         wants: &[Want],
@@ -82,6 +82,10 @@ impl Sale {
         if let [Want { item: None, qty: 1 }] = wants {
             return self.items().find(None).map(|_| Lines::SINGLE);
         }
+        self.resolve_each(wants, buffer)
+    }
+
+    fn resolve_each<'a>(&self, wants: &[Want], buffer: &'a mut LinesBuffer) -> Option<Lines<'a>> {
         let mut lines = ArrayVec::<Line, LINES_MAX>::new();
         for &Want { item, qty } in wants {
             lines.push(Line {

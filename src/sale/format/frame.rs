@@ -26,7 +26,7 @@ pub struct Effect {
 }
 
 impl Effect {
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.bytes.shrink_to(SPARE_BYTES_MAX);
@@ -41,7 +41,7 @@ impl Effect {
         &self.bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::sale) fn begin(&mut self, tip: Tip) {
         if self.bytes.is_empty() {
             write_header(tip, &mut Writer(&mut self.bytes));
@@ -49,7 +49,7 @@ impl Effect {
     }
 
     /// Adds a record, and gives its bytes.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sale) fn add(&mut self, write: impl FnOnce(&mut Writer)) -> (&[u8], &mut Tally) {
         let start = self.bytes.len();
         write(&mut Writer(&mut self.bytes));
@@ -57,7 +57,7 @@ impl Effect {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_header(tip: Tip, out: &mut Writer) {
     out.byte(FORMAT_VERSION);
     out.fixed::<8>(tip.epoch);

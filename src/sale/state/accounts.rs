@@ -20,9 +20,11 @@ impl Accounts {
         if order.state == State::Waiting {
             self.lists.post(order, side);
         } else if order.state.owns_stock() {
-            postings(order, |item, units| {
-                self.post_units(Some(order), item, side, units)
-            });
+            postings(
+                order,
+                #[inline(always)]
+                |item, units| self.post_units(Some(order), item, side, units),
+            );
         }
     }
 

@@ -23,7 +23,7 @@ impl Sale {
                         && (self.version == 0 || set.rules.part == self.rules.part)
                 }
                 _ if self.version == 0 => false,
-                Record::New(ref body) => self.admits_unseen(&self.next_order(body)),
+                Record::New(body) => self.admits_unseen(&self.next_order(body)),
                 Record::Moved(moved) => self.admits_move(moved),
                 Record::Put(ref put) => self.admits_put(&put.order),
                 Record::Item(set) => {
@@ -72,12 +72,12 @@ impl Sale {
         }
     }
 
-    #[inline]
-    pub(super) fn next_order<'a>(&self, body: &Body<'a>) -> Order<'a> {
+    #[inline(always)]
+    pub(in crate::sale) fn next_order<'a>(&self, body: Body<'a>) -> Order<'a> {
         Order {
             number: self.last_number.next(),
             state: body.first_state(),
-            body: *body,
+            body,
         }
     }
 

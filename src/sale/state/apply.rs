@@ -9,7 +9,7 @@ use super::units::Side;
 use crate::sale::format::{Draw, OrderEvent, QuotaOrigin, write_body};
 use crate::sale::store::{Hash, Writer};
 use crate::sale::terms::{
-    Body, EventKind, Moved, Number, Order, Put, QuotaSet, Record, State, Tally, UnixMs,
+    EventKind, Moved, Number, Order, Put, QuotaSet, Record, State, Tally, UnixMs,
 };
 
 impl Sale {
@@ -22,7 +22,13 @@ impl Sale {
         match *record {
             Record::New(ref body) => {
                 let lookup = self.look_up_user(body.user.hashed());
-                self.apply_new(body, bytes, lookup, order_hash(body), tally);
+                self.apply_new(
+                    &self.next_order(*body),
+                    bytes,
+                    lookup,
+                    order_hash(body),
+                    tally,
+                );
             }
             Record::Moved(moved) => self.apply_move(moved, tally),
             Record::Put(ref put) => self.apply_put(put, tally),
@@ -84,30 +90,19 @@ impl Sale {
     #[inline(always)]
     pub(in crate::sale) fn apply_new(
         &mut self,
-        body: &Body,
+        order: &Order,
         bytes: &[u8],
         lookup: Lookup,
         id: Option<Hash>,
         tally: &mut Tally,
-    ) -> Number {
-        let (number, state) = (self.last_number.next(), body.first_state());
+    ) {
         tally.note_change();
-        if state == State::Waiting {
+        if order.state == State::Waiting {
             self.has_outgrown_format_1 = true;
             self.lull.take();
         }
-        self.take_in(
-            &Order {
-                number,
-                state,
-                body: *body,
-            },
-            bytes,
-            lookup,
-            id,
-        );
-        self.log(&OrderEvent::first(number, state), tally);
-        number
+        self.take_in(order, bytes, lookup, id);
+        self.log(&OrderEvent::first(order.number, order.state), tally);
     }
 
     fn apply_move(
@@ -228,6 +223,7 @@ impl Sale {
             lookup,
             order,
             is_addressable,
+            #[inline(always)]
             |orders, link| {
                 orders.push(
                     number,

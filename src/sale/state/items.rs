@@ -20,7 +20,7 @@ impl Stock {
         self.total.saturating_sub(self.held + self.sold)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, side: Side, units: Units) {
         (self.held, self.sold) = match side {
             Side::On => (self.held + units.held, self.sold + units.sold),

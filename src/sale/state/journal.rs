@@ -92,7 +92,10 @@ impl Journal {
 
     #[inline(always)]
     pub(super) fn log_order(&mut self, event: &OrderEvent) {
-        self.log(|newest, out| event.write(newest, out));
+        self.log(
+            #[inline(always)]
+            |newest, out| event.write(newest, out),
+        );
     }
 
     /// `write` adds one event.

@@ -41,7 +41,7 @@ pub struct Head {
 }
 
 impl Head {
-    #[inline]
+    #[inline(always)]
     fn pack(self) -> [u8; HEAD_BYTES] {
         let [a, b, c, d] = u32::to_le_bytes(match self.link {
             Link::Chain { depth, back } => depth << LINK_BITS | back,

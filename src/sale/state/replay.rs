@@ -44,8 +44,9 @@ impl Sale {
                 (Record::New(body), Some((user, id))) => {
                     let lookup = self.look_up_user(user);
                     let hash = id.map(|id| id.hash).or_else(|| order_hash(body));
-                    (self.admits_new(&self.next_order(body), lookup, id))
-                        .then(|| self.apply_new(body, bytes, lookup, hash, tally))
+                    let order = self.next_order(*body);
+                    (self.admits_new(&order, lookup, id))
+                        .then(|| self.apply_new(&order, bytes, lookup, hash, tally))
                         .is_some()
                 }
                 _ => (self.admits(&record))

@@ -143,7 +143,7 @@ impl Sale {
         self.orders.row(number).order()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::sale) fn look_up_user(&self, user: Hashed) -> Lookup {
         self.buyers.look_up(&self.orders, user)
     }

@@ -52,18 +52,18 @@ pub fn postings(order: &Order, mut post: impl FnMut(u32, Units)) {
 }
 
 impl Units {
-    #[inline]
+    #[inline(always)]
     pub fn owned(self) -> u64 {
         self.held + self.sold
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn live(self) -> u64 {
         self.owned() + self.waiting
     }
 
     /// What a user's limits are held against.
-    #[inline]
+    #[inline(always)]
     pub fn usage(self, rebuy: bool) -> u64 {
         self.live() + if rebuy { 0 } else { self.ended }
     }

@@ -5,7 +5,7 @@
 //! bytes    varint length, then the bytes
 //! ```
 
-#[inline]
+#[inline(always)]
 pub fn varint(mut value: u64, mut push: impl FnMut(u8)) {
     while value >= 0x80 {
         push(value as u8 | 0x80);
@@ -17,13 +17,13 @@ pub fn varint(mut value: u64, mut push: impl FnMut(u8)) {
 pub struct Writer<'a>(pub &'a mut Vec<u8>);
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn byte(&mut self, byte: u8) {
         self.0.push(byte);
     }
 
     /// The low `N` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn fixed<const N: usize>(&mut self, value: u64) {
         self.0.extend_from_slice(&value.to_le_bytes()[..N]);
     }
@@ -38,7 +38,7 @@ impl Writer<'_> {
         self.varint(value.unwrap_or(0));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.varint(bytes.len() as u64);
         self.0.extend_from_slice(bytes);
@@ -100,21 +100,31 @@ impl<'a> Reader<'a> {
         Some(u64::from_le_bytes(bytes))
     }
 
-    /// Nine bytes at most: nothing stored needs the 64th bit.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Some((*byte).into());
+        }
+        let (value, rest) = self.long_varint()?;
+        self.rest = rest;
+        Some(value)
+    }
+
+    /// Nine bytes at most: nothing stored needs the 64th bit.
+    fn long_varint(mut self) -> Option<(u64, &'a [u8])> {
         let mut value = 0;
         for shift in (0..63).step_by(7) {
             let byte = self.byte()?;
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
-                return Some(value);
+                return Some((value, self.rest));
             }
         }
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint32(&mut self) -> Option<u32> {
         self.varint()?.try_into().ok()
     }

@@ -121,12 +121,12 @@ impl Index {
             + self.directory.capacity() * size_of::<u32>()
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment(&self, hash: Hash) -> Option<&Segment> {
         Some(&self.segments[*self.directory.get(hash.prefix(self.depth))? as usize])
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment_mut(&mut self, hash: Hash) -> &mut Segment {
         &mut self.segments[self.directory[hash.prefix(self.depth)] as usize]
     }
@@ -279,7 +279,7 @@ impl Segment {
         self.len -= 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, hash: Hash, value: u32) {
         self.slots[self.probe(hash, |_| false)] = Slot {
             hash: Some(hash),

@@ -31,6 +31,24 @@ pub struct Lines<'a>(pub(in crate::sale) &'a [u8]);
 /// Room for the longest lines: a 32-bit varint takes up to five bytes.
 pub type LinesBuffer = ArrayVec<u8, { LINES_MAX * 2 * 5 }>;
 
+#[derive(Clone)]
+struct LineReader<'a>(Reader<'a>);
+
+impl Iterator for LineReader<'_> {
+    type Item = Line;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Line> {
+        if self.0.rest().is_empty() {
+            return None;
+        }
+        Some(Line {
+            item: self.0.varint32()?,
+            qty: self.0.varint32()?,
+        })
+    }
+}
+
 impl<'a> Lines<'a> {
     /// One unit of the first item: so common that a record leaves it out.
     pub const SINGLE: Lines<'static> = Lines(&[0, 1]);
@@ -45,13 +63,7 @@ impl<'a> Lines<'a> {
 
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Line> + Clone + 'a {
-        let mut reader = Reader::new(self.0);
-        std::iter::from_fn(move || {
-            Some(Line {
-                item: reader.varint32()?,
-                qty: reader.varint32()?,
-            })
-        })
+        LineReader(Reader::new(self.0))
     }
 
     pub fn count(self) -> usize {
