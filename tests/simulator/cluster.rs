@@ -50,7 +50,7 @@ impl Cluster {
         let mut cluster = Self {
             parts: (0..count).map(|_| Group::new(&mut rng)).collect(),
             stock: 0,
-            waits: seed % 4 != 0,
+            waits: !seed.is_multiple_of(4),
             busy_parts: rng.usize(1..=count),
             network: Vec::new(),
             look: Vec::new(),

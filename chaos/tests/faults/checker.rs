@@ -153,7 +153,8 @@ fn catches_a_lost_change() {
 
 #[test]
 fn catches_what_was_never_asked_for() {
-    let kinds: [(Sale, fn(&Action) -> bool); 14] = [
+    type IsIt = fn(&Action) -> bool;
+    let kinds: [(Sale, IsIt); 14] = [
         (SHELF, |it| matches!(it, Action::Place(Door::Buy, _))),
         (SHELF, |it| matches!(it, Action::Place(Door::Batch, _))),
         (SHELF, |it| {

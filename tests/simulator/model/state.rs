@@ -215,7 +215,8 @@ impl Sale {
     }
 
     fn trim(&mut self, seq: usize) {
-        for event in self.log[self.trimmed..seq].to_vec() {
+        let dropped = self.log[self.trimmed..seq].to_vec();
+        for event in dropped {
             self.trimmed += 1;
             self.needs_format_2 = true;
             let id = event["id"].as_str().unwrap_or_default();

@@ -68,7 +68,7 @@ impl Workload {
         let repayment = |order: &Order, last| Repayment {
             id: format!("r{}", order.revision + 4 + u64::from(last)),
             lines: order.lines.clone(),
-            restocked: order.revision % 2 == 0,
+            restocked: order.revision.is_multiple_of(2),
             last,
         };
         if was_paid && order.refunds.len() < 5 && self.chance(30) {
