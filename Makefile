@@ -32,7 +32,8 @@ run: module ## keep a server up for redis-cli, on PORT, with its data in .run/
 	$(SERVER) .run/redis.conf --dir .run --port $(PORT)
 
 # The tests mostly wait for servers, so more of them run at once than there are cores.
-TEST := SECKILL_MODULE=$(MODULE) RUST_TEST_THREADS=6 cargo test --locked --workspace
+TEST := SECKILL_MODULE=$(MODULE) SECKILL_TOOL=$(or $(SECKILL_TOOL),$(CURDIR)/target/debug/seckill) \
+	RUST_TEST_THREADS=6 cargo test --locked --workspace
 
 test: module ## run the tests, on real servers that they start
 	@scripts/need libfaketime
