@@ -19,7 +19,11 @@ pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
     let is_paid = |state| state >= State::Confirmed;
     let is_lost = |refund: &&Refund| order.refunds.iter().all(|known| known.id != refund.id);
     let mut theirs = order.clone();
-    if is_paid(order.state) {
+    // A refund of amended lines cannot be taken from older ones, so the row stays further on.
+    let returns = row.refunds.iter().filter(|refund| refund.last == 0).count();
+    let lacks_amendment =
+        order.state == State::Confirmed && order.revision < row.revision - returns as i64;
+    if is_paid(order.state) && !lacks_amendment {
         for refund in row.refunds.iter().filter(is_lost) {
             pay_back(&mut theirs, refund);
         }

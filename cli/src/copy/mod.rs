@@ -193,10 +193,13 @@ impl Copier {
         let (mut cursor, mut events, mut bytes) = (self.place.cursor.clone(), Vec::new(), 0);
         if self.is_set_back() {
             // An operator wants missing rows written again, from the oldest event that is kept.
-            let Trimmed { gone, cursor } = sale.oldest()?;
+            let oldest = sale.oldest()?;
+            if oldest.gone > self.place.seq {
+                return Ok(Page::Trimmed(oldest));
+            }
             return Ok(Page::Diverged {
-                shared: gone.min(self.place.seq),
-                cursor,
+                shared: oldest.gone,
+                cursor: oldest.cursor,
             });
         }
         loop {
@@ -252,12 +255,18 @@ impl Copier {
                 }
                 (place.cursor, place.seq) = (cursor, shared);
                 place.trimmed = place.trimmed.min(shared);
+                if shared < place.skipped {
+                    place.skipped = -place.skipped;
+                }
                 place.divergences += 1;
                 self.forgotten = Forgotten::default();
             }
             Page::Trimmed(trimmed) => {
                 let Trimmed { gone, cursor } = sale.skip(trimmed, self.settings.skip_trimmed)?;
-                (self.place.cursor, self.place.seq, self.place.skipped) = (cursor, gone, gone);
+                (self.place.cursor, self.place.seq) = (cursor, gone);
+                if self.place.skipped >= 0 {
+                    self.place.skipped = gone;
+                }
             }
             Page::NoSale => {}
         }

@@ -22,7 +22,7 @@ pub struct Place {
     pub redis_db: Option<i64>,
     /// The events that Redis is known to have dropped.
     pub trimmed: i64,
-    /// The last event that was dropped before it was copied, or 0.
+    /// The last event that was trimmed before it was read. Negated once Redis has lost it too.
     pub skipped: i64,
     /// The highest counts that `INFO` has given, which outlast a loss.
     pub orders: i64,

@@ -11,7 +11,7 @@ pub const DIVERGED: &str = "diverged";
 pub type Entry = (i64, String, String, String);
 
 pub fn of_event(sale: &str, event: &Event) -> Entry {
-    let dedup = digest(&json!([sale, event.kind, fact(event)]));
+    let dedup = digest(&json!([sale, kind(event), fact(event)]));
     (event.seq, event.kind.clone(), event.json.clone(), dedup)
 }
 
@@ -20,6 +20,18 @@ pub fn of_loss(sale: &str, shared: i64, lost: &str) -> Entry {
     let event = json!({"seq": shared, "type": DIVERGED}).to_string();
     let dedup = digest(&json!([sale, DIVERGED, shared, lost]));
     (shared, DIVERGED.into(), event, dedup)
+}
+
+/// A refund with an id is one fact, though a loss may change whether it takes the last units.
+fn kind(event: &Event) -> &str {
+    match &event.body {
+        Body::Order { order, .. }
+            if event.kind == "refunded" && order.refunds.last().is_some_and(|it| it.last == 1) =>
+        {
+            "returned"
+        }
+        _ => &event.kind,
+    }
 }
 
 /// What an event says, without what a loss would change: its `seq` and time, and an order's number.
@@ -34,7 +46,7 @@ fn fact(event: &Event) -> Value {
             let mut lines = order.items.clone();
             lines.sort();
             // An order reaches each state once, but may be amended or partly refunded many times.
-            let which = match event.kind.as_str() {
+            let which = match kind(event) {
                 "amended" if was.as_ref() != Some(&order.items) => json!([order.revision, lines]),
                 "amended" => json!([order.revision, order.expires_at, order.data]),
                 "returned" => json!(order.refunds.last().map(|refund| &refund.id)),

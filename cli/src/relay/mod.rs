@@ -94,6 +94,7 @@ impl Job for Options {
             .announced
             .is_none_or(|at| at.elapsed() > ANNOUNCE_PAUSE)
         {
+            stream.expect_types(sale, &self.types)?;
             stream.announce(sale)?;
             progress.announced = Some(Instant::now());
         }

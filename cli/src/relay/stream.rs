@@ -3,6 +3,7 @@
 //! They live in a hash beside it, and one script moves both. They share a cluster slot, so a crash
 //! or a failover keeps or loses them together, however the stream is trimmed.
 
+use std::collections::BTreeSet;
 use std::sync::Once;
 
 use anyhow::{Result, ensure};
@@ -78,6 +79,35 @@ impl Stream<'_> {
                 .arg(&sale.key)
                 .arg(BEGINNING),
         )
+    }
+
+    /// Relays of one sale share its cursor, so each would pass over what only the other copies.
+    pub fn expect_types(&self, sale: &mut Sale, types: &[String]) -> Result<()> {
+        let types = BTreeSet::from_iter(types.iter().map(String::as_str));
+        let mut ours = Vec::from_iter(types).join(",");
+        if ours.is_empty() {
+            ours = "all".into();
+        }
+        let (hash, field) = (cursors_key(self.key), format!("{}\0types", sale.key));
+        let (mut claim, mut read) = (redis::cmd("HSETNX"), redis::cmd("HGET"));
+        claim.arg(&hash).arg(&field).arg(&ours);
+        read.arg(&hash).arg(&field);
+        let mut replies = sale.link.pipeline(&[claim, read])?;
+        match replies.remove(0) {
+            Value::ServerError(error) if error.code() == "OOM" => {}
+            reply => sale.link.read(reply)?,
+        }
+        if let Some(theirs) = sale.link.read::<Option<String>>(replies.remove(0))? {
+            ensure!(
+                theirs == ours,
+                "{:?} takes other --types of {:?}: {theirs}, not {ours}. Name another stream. \
+                 Or, to change them from now on, stop its relays and run HDEL {hash:?} \"{}\"",
+                self.key,
+                sale.key,
+                field.as_bytes().escape_ascii()
+            );
+        }
+        Ok(())
     }
 
     /// Lets `sync --trim` find the cursor.

@@ -89,7 +89,8 @@ fn report(
     };
     if plan.lacks_history {
         let reason = "they were trimmed before sync had read them, so their stock would be sold again. \
-                      The sale is FROZEN: lower its totals before you lift that";
+                      The sale is FROZEN: lower its totals before you lift that, \
+                      and then set its skipped in seckill_sales to 0";
         list(&mut orders, "the sale's oldest orders", Some(reason))?;
     }
     for (setting, refusal) in plan.lost.settings.iter().zip(&results.refusals) {

@@ -32,7 +32,7 @@ impl Plan {
     pub fn read(sale: &mut Sale, database: &mut Database, place: Place) -> Result<Self> {
         let info = sale.try_info()?;
         let mut plan = Self {
-            lacks_history: place.skipped > 0 && info.as_ref().is_none_or(|info| info.orders == 0),
+            lacks_history: place.skipped < 0 || place.skipped > 0 && info.is_none(),
             lost: LostSettings::read(database, &place)?,
             place,
             intake: Intake::new(sale)?,

@@ -259,3 +259,19 @@ fn the_manuals_query_finds_all_that_must_ship() {
     let ids = rows.iter().map(|row| row.split('|').nth(1).unwrap());
     assert_eq!(ids.collect::<Vec<_>>(), ["paid", "imported"]);
 }
+
+#[test]
+fn a_lost_refund_is_not_taken_from_the_lines_before_a_lost_amendment() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a");
+    shop.lose(
+        "AMEND ORDER a QTY 5\nCONFIRM ORDER a\nREFUND ORDER a QTY 1 ID r1",
+        &database,
+    );
+    shop.send("CONFIRM ORDER a");
+    shop.sync(&database);
+    assert_eq!(database.orders(), ["ann|a|confirmed|4"]);
+    shop.restore(&database).exits(0);
+    assert_eq!(shop.orders(), ["ann|a|confirmed|4"]);
+    shop.assert_agrees_with(&database);
+}

@@ -221,7 +221,7 @@ fn types_choose_the_entries_but_never_hide_a_loss() {
         .exits(0)
         .prints("Relayed 2 events");
     shop.client.restore("s", &before).unwrap();
-    relay(&shop, "confirmed").exits(0);
+    relay(&shop, "refunded,confirmed").exits(0);
     assert_eq!(
         entries(&mut shop),
         ["603 confirmed", "604 refunded", "2 diverged"]
@@ -265,4 +265,36 @@ fn a_login_that_may_not_ask_for_memory_or_announce_is_told_and_goes_on() {
         .prints("Relayed 2 events")
         .tells("cannot keep clear of maxmemory")
         .tells("cannot see this relay");
+}
+
+#[test]
+fn other_types_on_one_stream_are_refused_until_the_stored_ones_are_deleted() {
+    let mut shop = Shop::with("STOCK.SET 5 HOLD 1h");
+    relay(&shop);
+    shop.send("BUY ann\nCONFIRM USER ann");
+    let narrow = ["relay", "s", "stream", "--once", "--types", "confirmed"];
+    shop.run(&narrow)
+        .fails("all, not confirmed")
+        .tells(r#"HDEL "stream:seckill-cursors{stream}" "s\x00types""#);
+    // That leaves the hash as release 1 wrote it.
+    shop.client
+        .ok("HDEL stream:seckill-cursors{stream} s\0types");
+    shop.run(&narrow).exits(0).prints("Relayed 1 event");
+    shop.run(&narrow[..4]).fails("confirmed, not all");
+}
+
+#[test]
+fn a_refund_keeps_its_dedup_when_a_loss_makes_it_the_last() {
+    let mut shop = Shop::with("STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a");
+    let before = shop.client.dump("s");
+    let refund = "CONFIRM ORDER a\nREFUND ORDER a QTY 1 ID r1";
+    shop.send(&format!("AMEND ORDER a QTY 5\n{refund}"));
+    relay(&shop);
+    let first = shop.entries(&["type", "dedup"]).pop().unwrap();
+    shop.client.restore("s", &before).unwrap();
+    shop.send(refund);
+    relay(&shop);
+    let again = shop.entries(&["type", "dedup"]).pop().unwrap();
+    assert!(first.starts_with("returned"));
+    assert_eq!(again, first.replace("returned", "refunded"));
 }

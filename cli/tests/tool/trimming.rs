@@ -128,3 +128,57 @@ fn an_age_needs_a_unit() {
             .fails("as in 30d");
     }
 }
+
+#[test]
+fn a_cursor_that_is_set_back_skips_no_unread_events_silently() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 9 LIMIT NONE");
+    shop.sync(&database);
+    shop.send("BUY ann ORDER a");
+    shop.trim();
+    database.query("UPDATE seckill_sales SET event_cursor = '0'");
+    let sync = [
+        "sync",
+        "s",
+        "--to",
+        &database.url,
+        "--once",
+        "--skip-trimmed",
+    ];
+    shop.run(&sync[..5]).fails("TRIMMED");
+    shop.run(&sync).exits(0).tells("up to event 3");
+    assert_eq!(
+        database.query("SELECT seq, skipped FROM seckill_sales"),
+        ["3|3"]
+    );
+}
+
+#[test]
+fn a_purchase_in_a_sale_made_anew_does_not_hide_that_skipped_orders_are_lost() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("CREATE LIMIT NONE\nSTOCK.SET 9");
+    shop.sync(&database);
+    shop.sell(0..2);
+    shop.trim();
+    shop.run(&[
+        "sync",
+        "s",
+        "--to",
+        &database.url,
+        "--once",
+        "--skip-trimmed",
+    ])
+    .exits(0);
+    shop.restore(&database).exits(0);
+    shop.client.ok("DEL s");
+    shop.send("CREATE LIMIT NONE\nSTOCK.SET 9");
+    shop.sell(2..6);
+    shop.sync(&database);
+    shop.trim();
+    shop.restore(&database)
+        .exits(1)
+        .prints("cannot restore the sale's oldest orders");
+    assert_eq!(shop.ask("BUY ann"), "PAUSED");
+    database.query("UPDATE seckill_sales SET skipped = 0");
+    shop.restore(&database).exits(0);
+}
