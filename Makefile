@@ -42,7 +42,7 @@ test: module ## run the tests, on real servers that they start
 test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey 9 too
 	@set -e; for name in redis-7.4 redis-8.8 valkey-9; do \
 	  server=$$(scripts/server $$name); echo "=== $$name"; \
-	  SECKILL_SERVER=$$server $(TEST) --test server --test stories --test faults; \
+	  SECKILL_SERVER=$$server $(TEST) --test server --test stories --test faults -- --skip checker::; \
 	done
 
 lint: lint-rust lint-fuzz lint-tool lint-examples lint-showdown ## check all the code, in every language

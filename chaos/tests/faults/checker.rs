@@ -8,7 +8,7 @@ use seckill_chaos::{
 };
 use serde_json::{Value, json};
 
-use crate::wait_for_everything;
+use crate::{names_a_revision, wait_for_everything};
 
 static TRUE_RECORD: LazyLock<Record> = LazyLock::new(|| {
     let mut trial = Trial::begin(Layout::Pair, Ack::Reply, 1);
@@ -186,8 +186,7 @@ fn catches_what_was_done_though_refused() {
         it.win().word = "SOLD_OUT".into()
     });
     assert_caught(Breach::Unasked, &[SHELF], |it| {
-        it.ok(|action| matches!(action, Action::Confirm { .. }))
-            .word = "CONFLICT".into();
+        it.ok(names_a_revision).word = "CONFLICT".into();
     });
     assert_caught(Breach::Unasked, &[SHELF], |it| {
         it.ok(|action| matches!(action, Action::Return { .. })).word = "NOT_ENOUGH".into();
@@ -210,8 +209,10 @@ fn catches_an_order_that_is_not_as_asked() {
     });
     // Paid for at one revision, and confirmed at another.
     assert_caught(Breach::Unasked, &[SHELF], |it| {
-        let paid = it.event(json!({"type": "confirmed", "adopted": 0}));
-        add(&mut paid["order"]["revision"], 1);
+        let paid = json!({"type": "confirmed", "adopted": 0});
+        for event in it.sale().events.iter_mut().filter(|it| has(it, &paid)) {
+            add(&mut event["order"]["revision"], 1);
+        }
     });
 }
 

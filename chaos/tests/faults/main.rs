@@ -25,10 +25,15 @@ fn finish(trial: Trial) -> Report {
     report
 }
 
+fn names_a_revision(action: &Action) -> bool {
+    matches!(action, Action::Confirm { revision, .. } if revision.is_some())
+}
+
 /// Until the crowd has changed the shelf in every way. It trims only after a first fault.
 fn wait_for_everything(trial: &Trial) {
     type Sign = fn(&Action, &serde_json::Value) -> bool;
-    let signs: [Sign; 9] = [
+    let signs: [Sign; 10] = [
+        |action, _| names_a_revision(action),
         |action, _| matches!(action, Action::Place(Door::Batch, _)),
         |action, _| matches!(action, Action::Place(Door::Adopt { .. }, _)),
         |action, order| matches!(action, Action::Amend { .. }) && order["revision"] == 2,
