@@ -48,9 +48,13 @@ impl Context<'_> {
         self.0
     }
 
-    pub fn has_any_flag(self, flags: u32) -> bool {
+    pub fn flags(self) -> u32 {
         // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_GetContextFlags)(self.0) }.cast_unsigned() & flags != 0
+        unsafe { api!(RedisModule_GetContextFlags)(self.0) }.cast_unsigned()
+    }
+
+    fn has_any_flag(self, flags: u32) -> bool {
+        self.flags() & flags != 0
     }
 
     pub fn has_replica_role(self) -> bool {

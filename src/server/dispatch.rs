@@ -105,7 +105,7 @@ fn dispatch(
         // notification that way.
         let mut report = SPARE.0.take().unwrap_or_default();
         if run(command, host, *name, args, &mut report, after_waiting) {
-            announce(command, host.context, *name, &report.effect.tally);
+            announce(command, host, *name, &report.effect.tally);
         }
         SPARE.0.set(Some(report));
     });
@@ -181,10 +181,11 @@ fn run(
     !report.effect.tally.is_empty()
 }
 
-fn announce(command: &Command, context: Context, name: Str, tally: &Tally) {
+fn announce(command: &Command, host: &ServerHost, name: Str, tally: &Tally) {
+    let context = host.context;
     context.signal_modified(name);
     // Replaying an AOF is no news.
-    if command.access == Access::Internal && context.is_loading() {
+    if command.access == Access::Internal && host.is_loading() {
         return;
     }
     counters::count_events(tally);

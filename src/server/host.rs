@@ -21,6 +21,7 @@ pub fn note_role(may_be_replica: bool) {
 pub struct ServerHost<'a> {
     pub context: Context<'a>,
     now: OnceCell<UnixMs>,
+    flags: OnceCell<u32>,
     has_waited: bool,
 }
 
@@ -29,8 +30,19 @@ impl<'a> ServerHost<'a> {
         Self {
             context,
             now: OnceCell::new(),
+            flags: OnceCell::new(),
             has_waited: false,
         }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.has_any_flag(
+            raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
+        )
+    }
+
+    fn has_any_flag(&self, flags: u32) -> bool {
+        self.flags.get_or_init(|| self.context.flags()) & flags != 0
     }
 
     /// For a command that has been blocked, and must answer now.
@@ -59,18 +71,18 @@ impl Host for ServerHost<'_> {
     }
 
     fn is_out_of_memory(&self) -> bool {
-        self.context.has_any_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
     }
 
     fn is_replaying(&self) -> bool {
-        self.context.has_any_flag(
+        self.has_any_flag(
             raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING,
         )
     }
 
     fn may_block(&self) -> bool {
         !self.has_waited
-            && !self.context.has_any_flag(
+            && !self.has_any_flag(
                 raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
                     | raw::REDISMODULE_CTX_FLAGS_MULTI
                     | raw::REDISMODULE_CTX_FLAGS_LUA,
