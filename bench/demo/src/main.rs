@@ -38,7 +38,7 @@ fn main() {
     show_stock(&mut client);
     println!(
         "\n> SECKILL.BUY phone straggler\n{}",
-        client.ok("SECKILL.BUY phone straggler")
+        client.reply("SECKILL.BUY phone straggler")
     );
 
     let database = repository().join("target/demo.sqlite");
