@@ -53,7 +53,7 @@ pub const SWEEP_BATCH_MAX: usize = 256;
 pub const LINES_PER_STEP: usize = 4;
 pub const TRIM_STEPS_MAX: usize = 256;
 pub const SCAN_STEPS_MAX: usize = 4096;
-pub const RANK_STEPS_MAX: usize = 512;
+pub const RANK_STEPS_MAX: usize = 1024;
 
 /// A user with more orders than this, or more lines than they weigh, gets an account, so that no command walks them.
 pub const CHAIN_STEPS_MAX: usize = 31;

@@ -139,7 +139,7 @@ fn goes_on_serving_under_a_new_name_after_a_restart_and_at_maxmemory() {
 /// Stops a draw after each number of sweeps, from the first slice of ranking to the last of serving.
 #[test]
 fn every_copy_of_a_draw_in_progress_finishes_with_the_same_winners() {
-    const ENTRIES: usize = 1400;
+    const ENTRIES: usize = 2500;
     const UNITS: usize = 700;
     let mut winners = users(ENTRIES);
     winners.sort_by_cached_key(|user| Sha256::digest(format!("seed\n{user}")));

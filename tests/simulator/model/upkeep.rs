@@ -13,7 +13,7 @@ use crate::request::{Address, ItemName};
 const WRITE_BATCH: usize = 32;
 const SWEEP_BATCH: usize = 256;
 const LINES_FOR_AN_ORDER: usize = 4;
-const RANK_BATCH: usize = 512;
+const RANK_BATCH: usize = 1024;
 
 /// What is left to one command.
 pub struct Budget {
