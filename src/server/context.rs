@@ -8,6 +8,9 @@ use redis_module::raw;
 use super::api::OK;
 use crate::commands::APPLY;
 
+pub const LOADING_FLAGS: u32 =
+    raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING;
+
 /// The context of the callback that is running.
 #[derive(Clone, Copy)]
 pub struct Context<'a>(*mut raw::RedisModuleCtx, PhantomData<&'a ()>);
@@ -66,9 +69,7 @@ impl Context<'_> {
     }
 
     pub fn is_loading(self) -> bool {
-        self.has_any_flag(
-            raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
-        )
+        self.has_any_flag(LOADING_FLAGS)
     }
 
     /// Replicating during a write pause fails an assertion in the server.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use redis_module::raw;
 
 use super::api::now;
-use super::context::Context;
+use super::context::{Context, LOADING_FLAGS};
 use crate::commands::Host;
 use crate::sale::UnixMs;
 
@@ -36,9 +36,7 @@ impl<'a> ServerHost<'a> {
     }
 
     pub fn is_loading(&self) -> bool {
-        self.has_any_flag(
-            raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
-        )
+        self.has_any_flag(LOADING_FLAGS)
     }
 
     fn has_any_flag(&self, flags: u32) -> bool {

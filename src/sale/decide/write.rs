@@ -67,9 +67,9 @@ impl Change<'_> {
         decide: impl FnOnce(&mut Self, Number) -> Result<Outcome, Fault>,
     ) -> Result<Outcome, Fault> {
         let mut outcome = self.freeing(target, |change| {
-            match (change.sale.rules().part, target.user) {
-                (Some(_), None) => return Err(Fault::PartNeedsUser),
-                (Some(part), Some(user)) if !part.has(user) => return Ok(Answer::WrongPart.into()),
+            match target.user {
+                None if change.sale.rules().part.is_some() => return Err(Fault::PartNeedsUser),
+                Some(user) if change.sale.is_foreign(user) => return Ok(Answer::WrongPart.into()),
                 _ => {}
             }
             let number = match change.sale.look_up(target) {
