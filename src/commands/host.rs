@@ -22,11 +22,35 @@ pub trait Key {
     fn create(&mut self, sale: Sale);
 }
 
-/// Where a reply goes. A map of n fields is followed by n names and values, in turn.
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Nil,
+    Int(i64),
+    Text(&'a [u8]),
+    /// A map or a list, which writes itself.
+    Nested(&'a dyn Fn(&mut dyn Sink)),
+}
+
+/// Its name has only letters, digits and underscores.
+pub type Field<'a> = (&'static str, Value<'a>);
+
+/// Where a reply goes. A list of n entries is followed by n values, none of which is a list.
 pub trait Sink {
     fn nil(&mut self);
     fn int(&mut self, value: i64);
     fn text(&mut self, utf8: &[u8]);
     fn list(&mut self, len: usize);
-    fn map(&mut self, len: usize);
+    /// Groups of fields, as one map. It has at least one field.
+    fn map(&mut self, groups: &[&[Field]]);
+}
+
+impl Value<'_> {
+    pub fn write(self, sink: &mut dyn Sink) {
+        match self {
+            Self::Nil => sink.nil(),
+            Self::Int(number) => sink.int(number),
+            Self::Text(text) => sink.text(text),
+            Self::Nested(write) => write(sink),
+        }
+    }
 }

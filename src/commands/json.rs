@@ -1,79 +1,77 @@
-use arrayvec::ArrayVec;
-
-use super::host::Sink;
-
-/// The deepest reply: a page, its events, an event, its order, its refunds, a refund, its items, a line.
-const DEPTH_MAX: usize = 8;
-
-struct Open {
-    is_map: bool,
-    /// A map's names and values are counted apart.
-    left: usize,
-}
+use super::host::{Field, Sink, Value};
 
 /// Writes a reply as JSON text, straight into a buffer.
 pub struct Json<'a> {
     out: &'a mut Vec<u8>,
-    open: ArrayVec<Open, DEPTH_MAX>,
+    /// How many entries an open list still lacks.
+    left: usize,
 }
 
 impl<'a> Json<'a> {
     pub fn new(out: &'a mut Vec<u8>) -> Self {
-        Self {
-            out,
-            open: ArrayVec::new(),
-        }
+        Self { out, left: 0 }
     }
 
-    fn scalar(&mut self, write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>) {
-        write(self.out).expect("a vector takes any bytes");
-        self.end_value();
-    }
-
-    fn begin(&mut self, is_map: bool, left: usize) {
-        self.out.push(if is_map { b'{' } else { b'[' });
-        if left > 0 {
-            return self.open.push(Open { is_map, left });
-        }
-        self.out.push(if is_map { b'}' } else { b']' });
-        self.end_value();
-    }
-
-    /// Writes what follows a value: a separator, or the brackets that it completes.
-    fn end_value(&mut self) {
-        while let Some(open) = self.open.last_mut() {
-            open.left -= 1;
-            if open.left > 0 {
-                return self.out.push(if open.is_map && open.left % 2 == 1 {
-                    b':'
-                } else {
-                    b','
-                });
+    #[inline(always)]
+    fn write(&mut self, value: Value) {
+        let out = &mut *self.out;
+        let written = match value {
+            Value::Nil => serde_json::to_writer(out, &()),
+            Value::Int(digit @ 0..10) => return out.push(b'0' + digit as u8),
+            Value::Int(number) => serde_json::to_writer(out, &number),
+            Value::Text(utf8) => {
+                serde_json::to_writer(out, str::from_utf8(utf8).expect("a sale has only UTF-8"))
             }
-            self.out.push(if open.is_map { b'}' } else { b']' });
-            self.open.pop();
+            Value::Nested(write) => return write(&mut Json::new(out)),
+        };
+        written.expect("a vector takes any bytes");
+    }
+
+    fn entry(&mut self, value: Value) {
+        self.write(value);
+        self.end_entry();
+    }
+
+    fn end_entry(&mut self) {
+        if self.left > 0 {
+            self.left -= 1;
+            self.out.push(if self.left > 0 { b',' } else { b']' });
         }
     }
 }
 
 impl Sink for Json<'_> {
     fn nil(&mut self) {
-        self.scalar(|out| serde_json::to_writer(out, &()));
+        self.entry(Value::Nil);
     }
 
     fn int(&mut self, value: i64) {
-        self.scalar(|out| serde_json::to_writer(out, &value));
+        self.entry(Value::Int(value));
     }
 
     fn text(&mut self, utf8: &[u8]) {
-        self.scalar(|out| serde_json::to_writer(out, &*String::from_utf8_lossy(utf8)));
+        self.entry(Value::Text(utf8));
     }
 
     fn list(&mut self, len: usize) {
-        self.begin(false, len);
+        assert_eq!(self.left, 0, "no list is an entry of another");
+        self.left = len;
+        self.out
+            .extend_from_slice(if len > 0 { b"[" } else { b"[]" });
     }
 
-    fn map(&mut self, len: usize) {
-        self.begin(true, len * 2);
+    fn map(&mut self, groups: &[&[Field]]) {
+        let mut opening = *b"{\"";
+        for &group in groups {
+            for &(name, value) in group {
+                self.out.extend_from_slice(&opening);
+                self.out.extend_from_slice(name.as_bytes());
+                self.out.extend_from_slice(b"\":");
+                self.write(value);
+                opening[0] = b',';
+            }
+        }
+        self.out.push(b'}');
+        self.end_entry();
     }
 }

@@ -19,7 +19,7 @@ mod views;
 
 pub use call::{Access, Call, Command, Output, Report};
 pub use error::{Error, Quoted};
-pub use host::{Host, Key, Sink};
+pub use host::{Field, Host, Key, Sink};
 pub use json::Json;
 pub use manifest::manifest;
 pub use syntax::{Arg, Kind};

@@ -4,7 +4,7 @@ use std::ffi::c_long;
 
 use super::api::c_string;
 use super::context::Context;
-use crate::commands::{Error, Sink};
+use crate::commands::{Error, Field, Sink};
 
 pub struct Reply<'a> {
     context: Context<'a>,
@@ -60,9 +60,14 @@ impl Sink for Reply<'_> {
         self.sent(len);
     }
 
-    fn map(&mut self, len: usize) {
+    fn map(&mut self, groups: &[&[Field]]) {
+        let len: usize = groups.iter().map(|group| group.len()).sum();
         // SAFETY: the context is a command's.
         unsafe { api!(RedisModule_ReplyWithMap)(self.context.raw(), len as c_long) };
         self.sent(2 * len);
+        for &(name, value) in groups.iter().copied().flatten() {
+            self.text(name.as_bytes());
+            value.write(self);
+        }
     }
 }

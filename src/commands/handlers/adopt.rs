@@ -1,5 +1,7 @@
 //! Putting back an order, given as `ORDERS ... FORMAT JSON` gave it.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer};
 
 use super::basket::{Basket, PER_LINE};
@@ -49,34 +51,48 @@ pub const ADOPT: Command = Command {
 };
 
 #[derive(Deserialize)]
-struct Order {
+#[serde(bound = "'de: 'a")]
+struct Order<'a> {
     number: Option<u64>,
-    user: String,
-    id: Option<String>,
-    state: String,
-    items: Vec<Line>,
+    user: Text<'a>,
+    id: Option<Text<'a>>,
+    state: Text<'a>,
+    items: Vec<Line<'a>>,
     /// Left out it is now, and null if the order never had stock.
     #[serde(default, deserialize_with = "present")]
     placed_at: Option<Option<u64>>,
     expires_at: Option<u64>,
     imported: Option<u64>,
-    data: Option<String>,
+    data: Option<Text<'a>>,
     revision: Option<u64>,
-    refunds: Option<Vec<Refund>>,
+    refunds: Option<Vec<Refund<'a>>>,
 }
 
 #[derive(Deserialize)]
-struct Line {
-    item: Option<String>,
+#[serde(bound = "'de: 'a")]
+struct Line<'a> {
+    item: Option<Text<'a>>,
     qty: u64,
 }
 
 #[derive(Deserialize)]
-struct Refund {
-    id: String,
-    items: Vec<Line>,
+#[serde(bound = "'de: 'a")]
+struct Refund<'a> {
+    id: Text<'a>,
+    items: Vec<Line<'a>>,
     restocked: Option<u64>,
     last: Option<u64>,
+}
+
+/// Copied only if it has an escape.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Text<'_> {
+    fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
 }
 
 fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<u64>>, D::Error> {
@@ -101,12 +117,15 @@ fn order(call: &mut Call, mut args: Args) -> Result<(), Error> {
     call.write_order(Format::of(&options)?, |change| change.adopt(&adoption))
 }
 
-fn parse(name: &str, raw: &[u8]) -> Result<Order, Error> {
-    if raw.len() > ORDER_JSON_BYTES_MAX || !raw.trim_ascii_start().starts_with(b"{") {
-        let takes = format_args!("an order as a JSON object of up to {ORDER_JSON_BYTES_MAX} bytes");
+fn parse<'a>(name: &str, raw: &'a [u8]) -> Result<Order<'a>, Error> {
+    let fits = raw.len() <= ORDER_JSON_BYTES_MAX && raw.trim_ascii_start().starts_with(b"{");
+    let Some(Ok(text)) = fits.then(|| str::from_utf8(raw)) else {
+        let takes = format_args!(
+            "an order as a JSON object of up to {ORDER_JSON_BYTES_MAX} bytes of UTF-8"
+        );
         return Err(Error::bad(name, takes, raw));
-    }
-    serde_json::from_slice(raw).map_err(|error| {
+    };
+    serde_json::from_str(text).map_err(|error| {
         let message = error.to_string();
         let shown: String = message
             .chars()
@@ -119,7 +138,7 @@ fn parse(name: &str, raw: &[u8]) -> Result<Order, Error> {
     })
 }
 
-impl Order {
+impl Order<'_> {
     fn adoption(&self, keeps_number: bool, is_dry_run: bool) -> Result<Adoption<'_>, Error> {
         let state = values::choice(
             "state",
@@ -146,14 +165,14 @@ impl Order {
             is_dry_run,
             state,
             user: values::name("user", self.user.as_bytes())?,
-            id: name("id", self.id.as_deref())?,
+            id: name("id", self.id.as_ref())?,
             wants: wants(&self.items)?,
             has_had_stock: state != State::Waiting && self.placed_at != Some(None),
             placed_at: time("placed_at", self.placed_at.flatten())?,
             deadline: time("expires_at", self.expires_at)?
                 .filter(|_| matches!(state, State::Placed | State::Expired)),
             imported: flag("imported", self.imported, true)?,
-            data: (self.data.as_deref())
+            data: (self.data.as_ref())
                 .map(|data| values::data("data", data.as_bytes()))
                 .transpose()?,
             revision: within("revision", self.revision, 1, ADOPTED_MAX)?.unwrap_or(1),
@@ -171,7 +190,7 @@ impl Order {
     }
 }
 
-impl Refund {
+impl Refund<'_> {
     fn wanted(&self) -> Result<RefundWanted<'_>, Error> {
         Ok(RefundWanted {
             id: values::name("a refund's id", self.id.as_bytes())?,
@@ -182,11 +201,11 @@ impl Refund {
     }
 }
 
-fn wants(lines: &[Line]) -> Result<Vec<Want<'_>>, Error> {
+fn wants<'a>(lines: &'a [Line]) -> Result<Vec<Want<'a>>, Error> {
     let mut basket = Basket::default();
     for line in lines {
         within("qty", Some(line.qty), 1, QUANTITY_MAX)?;
-        basket.add(name("item", line.item.as_deref())?, line.qty as u32)?;
+        basket.add(name("item", line.item.as_ref())?, line.qty as u32)?;
     }
     match basket.merge()? {
         [] => Err(Error::new("items takes one line or more, got none")),
@@ -194,7 +213,7 @@ fn wants(lines: &[Line]) -> Result<Vec<Want<'_>>, Error> {
     }
 }
 
-fn name<'a>(field: &str, text: Option<&'a str>) -> Result<Option<Name<'a>>, Error> {
+fn name<'a>(field: &str, text: Option<&'a Text>) -> Result<Option<Name<'a>>, Error> {
     text.map(|text| values::name(field, text.as_bytes()))
         .transpose()
 }

@@ -1,9 +1,9 @@
 //! Events.
 
-use super::fields::{Field, Value, fields, list, map, name_bytes};
+use super::fields::{fields, list, name_bytes};
 use super::orders::{lines, lines_bytes, order, order_bytes};
 use super::sale::{ITEM_BYTES, gate, rules, with_quota_terms};
-use crate::commands::host::Sink;
+use crate::commands::host::{Field, Sink, Value};
 use crate::sale::{Event, EventKind, Record, Sale, Standing};
 
 /// Roughly what field names and numbers take on the wire, for ending a page.
@@ -13,9 +13,7 @@ const EVENT_BYTES: usize = 80;
 pub fn events(sink: &mut dyn Sink, sale: &Sale, after: u64, events: &[Event]) {
     let cursor = sale.cursor(after + events.len() as u64).to_string();
     let numbered = events.iter().zip(after + 1..);
-    map(
-        sink,
-        &[&fields![
+    sink.map(&[&fields![
             "cursor": cursor.as_str(),
             "events": Value::Nested(&|sink| list(sink, numbered.clone(), |sink, (it, seq)| event(sink, sale, seq, it))),
         ]],
@@ -26,16 +24,14 @@ fn event(sink: &mut dyn Sink, sale: &Sale, seq: u64, event: &Event) {
     let (at, kind) = event.time_and_kind();
     let head = fields!["seq": seq, "at": at, "type": kind.word()];
     match event {
-        Event::Other(record) => other(sale, record, |own, more| map(sink, &[&head, own, more])),
+        Event::Other(record) => other(sale, record, |own, more| sink.map(&[&head, own, more])),
         Event::Order {
             from,
             order: shown,
             was,
             adopted,
             ..
-        } => map(
-            sink,
-            &[
+        } => sink.map(&[
                 &head,
                 &fields!["from": *from, "order": Value::Nested(&|sink| order(sink, sale, shown)), "adopted": *adopted],
                 &fields!["was": Value::Nested(&|sink| lines(sink, sale, *was))]

@@ -1,18 +1,7 @@
-//! Writing maps and lists.
+//! Making fields and lists.
 
-use crate::commands::host::Sink;
+use crate::commands::host::{Sink, Value};
 use crate::sale::{Answer, Data, Name, Number, State, UnixMs};
-
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Nil,
-    Int(i64),
-    Text(&'a [u8]),
-    /// A map or a list, which writes itself.
-    Nested(&'a dyn Fn(&mut dyn Sink)),
-}
-
-pub type Field<'a> = (&'static str, Value<'a>);
 
 macro_rules! values_from {
     ($($type:ty: $value:ident => $make:expr;)*) => {
@@ -47,33 +36,13 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     }
 }
 
-impl Value<'_> {
-    pub fn write(self, sink: &mut dyn Sink) {
-        match self {
-            Self::Nil => sink.nil(),
-            Self::Int(number) => sink.int(number),
-            Self::Text(text) => sink.text(text),
-            Self::Nested(write) => write(sink),
-        }
-    }
-}
-
 /// An array of fields, from `name: value` pairs.
 macro_rules! fields {
     ($($name:literal: $value:expr),* $(,)?) => {
-        [$(($name, $crate::commands::views::fields::Value::from($value))),*]
+        [$(($name, $crate::commands::host::Value::from($value))),*]
     };
 }
 pub(super) use fields;
-
-/// Writes groups of fields as one map.
-pub fn map(sink: &mut dyn Sink, groups: &[&[Field]]) {
-    sink.map(groups.iter().map(|group| group.len()).sum());
-    for &(name, value) in groups.iter().copied().flatten() {
-        sink.text(name.as_bytes());
-        value.write(sink);
-    }
-}
 
 pub fn list<T>(
     sink: &mut dyn Sink,

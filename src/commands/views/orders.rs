@@ -1,7 +1,7 @@
 //! Orders, and the details of an answer.
 
-use super::fields::{Value, fields, list, map, name_bytes};
-use crate::commands::host::Sink;
+use super::fields::{fields, list, name_bytes};
+use crate::commands::host::{Sink, Value};
 use crate::sale::{Answer, Blame, Lines, Order, Outcome, Refund, Sale, UnixMs};
 
 /// Roughly what field names and numbers take on the wire, for ending a page.
@@ -20,30 +20,25 @@ pub fn outcome(sink: &mut dyn Sink, outcome: &Outcome, sale: Option<(&Sale, Unix
         (Some((sale, _)), Blame::Quota(key)) => (None, Some(sale.quotas().get(key).terms().name)),
         _ => (None, None),
     };
-    map(
-        sink,
-        &[&fields![
-            "status": outcome.answer,
-            "replayed": outcome.replayed,
-            "available": outcome.available,
-            "retry_at": outcome.retry_at,
-            "reason": outcome.reason,
-            "order": Value::Nested(&|sink| match &shown {
-                Some((sale, shown)) => order(sink, sale, shown),
-                None => sink.nil(),
-            }),
-            "item": item,
-            "quota": quota,
-            "position": shown.and_then(|(sale, order)| sale.position(&order)),
-        ]],
-    );
+    sink.map(&[&fields![
+        "status": outcome.answer,
+        "replayed": outcome.replayed,
+        "available": outcome.available,
+        "retry_at": outcome.retry_at,
+        "reason": outcome.reason,
+        "order": Value::Nested(&|sink| match &shown {
+            Some((sale, shown)) => order(sink, sale, shown),
+            None => sink.nil(),
+        }),
+        "item": item,
+        "quota": quota,
+        "position": shown.and_then(|(sale, order)| sale.position(&order)),
+    ]]);
 }
 
 pub fn order(sink: &mut dyn Sink, sale: &Sale, order: &Order) {
     let body = &order.body;
-    map(
-        sink,
-        &[&fields![
+    sink.map(&[&fields![
             "number": order.number,
             "user": body.user,
             "id": body.id,
@@ -61,31 +56,23 @@ pub fn order(sink: &mut dyn Sink, sale: &Sale, order: &Order) {
 }
 
 fn refund(sink: &mut dyn Sink, sale: &Sale, refund: Refund) {
-    map(
-        sink,
-        &[&fields![
-            "id": refund.id,
-            "items": Value::Nested(&|sink| lines(sink, sale, refund.lines)),
-            "restocked": refund.restocked,
-            "last": refund.is_last,
-        ]],
-    );
+    sink.map(&[&fields![
+        "id": refund.id,
+        "items": Value::Nested(&|sink| lines(sink, sale, refund.lines)),
+        "restocked": refund.restocked,
+        "last": refund.is_last,
+    ]]);
 }
 
 pub(super) fn lines(sink: &mut dyn Sink, sale: &Sale, lines: Lines) {
     list(sink, lines.iter(), |sink, line| {
-        map(
-            sink,
-            &[&fields!["item": sale.items().get(line.item).name(), "qty": line.qty]],
-        );
+        sink.map(&[&fields!["item": sale.items().get(line.item).name(), "qty": line.qty]]);
     });
 }
 
 pub fn scan(sink: &mut dyn Sink, sale: &Sale, cursor: u64, orders: &[Order]) {
     let cursor = cursor.to_string();
-    map(
-        sink,
-        &[&fields![
+    sink.map(&[&fields![
             "cursor": cursor.as_str(),
             "orders": Value::Nested(&|sink| list(sink, orders.iter(), |sink, it| order(sink, sale, it))),
         ]],

@@ -1,7 +1,7 @@
 //! A sale, its items and its quotas.
 
-use super::fields::{Field, Value, fields, list, map, name_bytes};
-use crate::commands::host::Sink;
+use super::fields::{fields, list, name_bytes};
+use crate::commands::host::{Field, Sink, Value};
 use crate::sale::{Answer, Gate, Invited, Name, Quota, QuotaTerms, Rules, Sale, Stock, UnixMs};
 
 /// Roughly what field names and numbers take on the wire, for ending a page.
@@ -41,44 +41,38 @@ pub fn info(sink: &mut dyn Sink, sale: &Sale, now: UnixMs) {
         Some(Answer::NotStarted) => "not_started",
         Some(_) => "ended",
     };
-    map(
-        sink,
-        &[
-            &fields!["state": state, "version": sale.version()],
-            &stock(sale.items().sum()),
-            &fields![
-                "items": sale.items().count(),
-                "buyers": sale.buyer_count(),
-                "orders": sale.last_number(),
-                "events": sale.event_count(),
-            ],
-            &gate(&sale.rules().gate),
-            &rules(sale.rules(), sale.lists().draw().map(|draw| draw.seed)),
-            &fields![
-                "format": sale.format(),
-                "damaged": sale.is_damaged(),
-                "trimmed": sale.trimmed_count(),
-                "waiting": sale.waiting_count(),
-            ],
+    sink.map(&[
+        &fields!["state": state, "version": sale.version()],
+        &stock(sale.items().sum()),
+        &fields![
+            "items": sale.items().count(),
+            "buyers": sale.buyer_count(),
+            "orders": sale.last_number(),
+            "events": sale.event_count(),
         ],
-    );
+        &gate(&sale.rules().gate),
+        &rules(sale.rules(), sale.lists().draw().map(|draw| draw.seed)),
+        &fields![
+            "format": sale.format(),
+            "damaged": sale.is_damaged(),
+            "trimmed": sale.trimmed_count(),
+            "waiting": sale.waiting_count(),
+        ],
+    ]);
 }
 
 pub fn item(sink: &mut dyn Sink, sale: &Sale, index: u32, now: UnixMs) {
     let item = sale.items().get(index);
-    map(
-        sink,
-        &[
-            &fields!["item": item.name()],
-            &stock(&item.stock),
-            &gate(&item.gate),
-            &fields![
-                "trimmed": item.trimmed,
-                "buyable": sale.buyable(index, now),
-                "waiting": sale.lists().count_for(index),
-            ],
+    sink.map(&[
+        &fields!["item": item.name()],
+        &stock(&item.stock),
+        &gate(&item.gate),
+        &fields![
+            "trimmed": item.trimmed,
+            "buyable": sale.buyable(index, now),
+            "waiting": sale.lists().count_for(index),
         ],
-    );
+    ]);
 }
 
 pub fn item_bytes(sale: &Sale, item: u32) -> usize {
@@ -93,26 +87,20 @@ pub fn flow(sink: &mut dyn Sink, sale: &Sale, index: u32, now: UnixMs) {
     );
     let peers = |sink: &mut dyn Sink| {
         list(sink, flows.peers(index), |sink, (peer, flow)| {
-            map(
-                sink,
-                &[&fields!["peer": peer, "given": flow.given, "taken": flow.taken]],
-            );
+            sink.map(&[&fields!["peer": peer, "given": flow.given, "taken": flow.taken]]);
         });
     };
-    map(
-        sink,
-        &[&fields![
-            "item": item.name(),
-            "total": item.stock.total,
-            "available": item.stock.available(),
-            "held": item.stock.held,
-            "allotment": item.stock.total.cast_signed() - flows.gain(index),
-            "alone": flows.is_alone(index),
-            "refused": demand.count,
-            "wanted": demand.wanted,
-            "peers": Value::Nested(&peers),
-        ]],
-    );
+    sink.map(&[&fields![
+        "item": item.name(),
+        "total": item.stock.total,
+        "available": item.stock.available(),
+        "held": item.stock.held,
+        "allotment": item.stock.total.cast_signed() - flows.gain(index),
+        "alone": flows.is_alone(index),
+        "refused": demand.count,
+        "wanted": demand.wanted,
+        "peers": Value::Nested(&peers),
+    ]]);
 }
 
 pub fn flow_bytes(sale: &Sale, item: u32) -> usize {
@@ -123,7 +111,7 @@ pub fn quota(sink: &mut dyn Sink, sale: &Sale, quota: &Quota, user: Option<Name>
     let head = fields!["quota": quota.terms().name, "units": quota.units, "used": sale.quota_used(quota, user, now)];
     let tail = fields!["renews_at": quota.every.map(|every| every.renewal(now))];
     with_quota_terms(sale, &quota.terms(), |terms| {
-        map(sink, &[&head, terms, &tail])
+        sink.map(&[&head, terms, &tail])
     });
 }
 

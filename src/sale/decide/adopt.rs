@@ -137,6 +137,8 @@ impl Sale {
 
 impl Change<'_> {
     pub fn adopt(&mut self, adoption: &Adoption) -> Result<Outcome, Fault> {
+        self.sale
+            .prefetch(adoption.user.hashed(), adoption.id.map(Name::hashed));
         self.catch_up(Target {
             id: adoption.id,
             user: Some(adoption.user),

@@ -31,7 +31,7 @@ impl Sale {
                 );
             }
             Record::Moved(moved) => self.apply_move(moved, tally),
-            Record::Put(ref put) => self.apply_put(put, tally),
+            Record::Put(ref put) => self.apply_put(put, bytes.len(), tally),
             Record::Rules(set) => (self.version, self.rules) = (set.version, set.rules),
             Record::Item(set) => {
                 self.version = set.version;
@@ -136,9 +136,10 @@ impl Sale {
             ref order,
             adopted,
         }: &Put,
+        record_bytes: usize,
         tally: &mut Tally,
     ) {
-        let (number, mut bytes) = (order.number, Vec::new());
+        let (number, mut bytes) = (order.number, Vec::with_capacity(record_bytes));
         write_body(&order.body, &mut Writer(&mut bytes));
         let event = |from, to| OrderEvent {
             number,
