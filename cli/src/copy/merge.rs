@@ -16,6 +16,10 @@ pub enum Source {
 }
 
 pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
+    // The buyer has paid for units that Redis no longer knows of.
+    if row.state == State::Confirmed && order.was_cut_short(&row.refunds) {
+        return;
+    }
     let is_paid = |state| state >= State::Confirmed;
     let is_lost = |refund: &&Refund| order.refunds.iter().all(|known| known.id != refund.id);
     let mut theirs = order.clone();

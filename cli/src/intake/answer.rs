@@ -28,6 +28,7 @@ pub enum Refusal {
     NoItem,
     Cancelled,
     Amended,
+    Refunded,
     Duplicate,
     NoStock,
     QueueFull,
@@ -42,6 +43,7 @@ impl Refusal {
             Self::NoItem => "the sale lacks one of its items",
             Self::Cancelled => "it is paid for, but Redis has cancelled it",
             Self::Amended => "it has been amended in Redis since",
+            Self::Refunded => "it is only partly paid back, but Redis has refunded all that it had",
             Self::Duplicate => "its user has another order in Redis that stands in its way",
             Self::NoStock => "no stock is left for it",
             Self::QueueFull => "the waiting list has no room for it",
@@ -92,14 +94,14 @@ impl Details {
 }
 
 /// Details cost the server half as much again, so they are asked for only where they tell something.
-fn adopt(sale: &Sale, step: &Step, option: Option<&str>, in_detail: bool) -> Cmd {
+fn adopt(sale: &Sale, step: &Step, option: Option<&str>, in_detail: bool) -> Result<Cmd> {
     let mut command = sale.command("SECKILL.ADOPT");
     command.arg((
-        step.json.get(),
+        serde_json::to_string(&step.brief()?)?,
         option,
         in_detail.then_some(("FORMAT", "JSON")),
     ));
-    command
+    Ok(command)
 }
 
 /// Puts orders in.
@@ -112,11 +114,8 @@ impl Adopting<'_> {
     fn send(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
         let option =
             |step: &Step| (self.keeps_numbers && !step.has_made_up_number).then_some("KEEPNUMBER");
-        let commands = Vec::from_iter(
-            steps
-                .iter()
-                .map(|step| adopt(self.sale, step, option(step), step.found != Found::Nothing)),
-        );
+        let command = |step| adopt(self.sale, step, option(step), step.found != Found::Nothing);
+        let commands = steps.iter().map(command).collect::<Result<Vec<_>>>()?;
         let replies = self.sale.link.pipeline(&commands)?;
         let outcome = |(step, reply): (&Step, _)| {
             let json = self.sale.link.read::<String>(reply);
@@ -168,9 +167,8 @@ pub fn look(
         Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2 != Presence::SaleIsEmpty));
     while !asked.is_empty() {
         let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"), has_orders);
-        let replies = sale
-            .link
-            .pipeline(&Vec::from_iter(asked.iter().map(command)))?;
+        let commands = asked.iter().map(command).collect::<Result<Vec<_>>>()?;
+        let replies = sale.link.pipeline(&commands)?;
         for (at, reply) in std::mem::take(&mut asked).into_iter().zip(replies) {
             let (step, brief, presence) = &mut orders[at];
             if let Some(complaint) = complaint(&reply) {
@@ -194,6 +192,9 @@ pub fn look(
                 *presence == Presence::Absent && brief.id.is_some() && details.order.is_some();
             match details.outcome(|| Ok(brief.state))? {
                 _ if is_taken => outcomes[at] = Some(Outcome::Refused(Refusal::Taken)),
+                _ if details.order.as_ref().is_some_and(|it| brief.outlives(it)) => {
+                    outcomes[at] = Some(Outcome::Refused(Refusal::Refunded));
+                }
                 Outcome::Refused(Refusal::Duplicate) => step.found = Found::Another,
                 Outcome::Changed | Outcome::Refused(Refusal::NoStock | Refusal::NoItem) => {
                     if brief.id.is_none()

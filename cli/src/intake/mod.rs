@@ -4,6 +4,7 @@
 //! came, which keeps their numbers and a waiting list's order, unless one has to give way.
 
 mod answer;
+mod brief;
 mod rehearsal;
 
 use std::collections::HashMap;
@@ -12,14 +13,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use anyhow::{Context, Result};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::model::{Line, State, order_label};
+use crate::model::{Line, State};
 use crate::sale::Sale;
 use crate::terminal::progress;
 pub use answer::{Adopting, Outcome, Refusal};
+pub use brief::Brief;
 pub use rehearsal::Rehearsal;
 
 /// The server runs a pipeline in one go, so this bounds what other clients wait.
@@ -32,37 +33,6 @@ pub type Shelf = HashMap<Option<String>, i64>;
 pub fn shelf(sale: &mut Sale) -> Result<Shelf> {
     let items = sale.items()?.into_iter();
     Ok(items.map(|it| (it.item, it.stock.available)).collect())
-}
-
-/// What the tool needs to know of an order. The rest is for the module to read and check.
-#[derive(Deserialize)]
-// A misspelled "id" must not make an unnamed order.
-#[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "the last fields are only allowed")]
-pub struct Brief {
-    pub number: Option<i64>,
-    pub user: String,
-    pub id: Option<String>,
-    pub state: State,
-    pub items: Vec<Line>,
-    pub expires_at: Option<i64>,
-    /// `None` in an order from another system.
-    revision: Option<i64>,
-    qty: Option<IgnoredAny>,
-    placed_at: Option<IgnoredAny>,
-    imported: Option<IgnoredAny>,
-    data: Option<IgnoredAny>,
-    refunds: Option<IgnoredAny>,
-}
-
-impl Brief {
-    pub fn label(&self) -> String {
-        format!(
-            "{} ({})",
-            order_label(&self.user, self.id.as_deref()),
-            self.state
-        )
-    }
 }
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -328,6 +328,24 @@ fn a_lost_payment_confirms_no_lines_that_were_amended_since() {
 }
 
 #[test]
+fn a_resent_refund_ends_no_order_that_a_lost_amendment_had_made_larger() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a");
+    let resent = "CONFIRM ORDER a\nREFUND ORDER a QTY 1 ID r";
+    shop.lose(&format!("AMEND ORDER a QTY 3\n{resent}"), &database);
+    shop.send(resent);
+    shop.restore(&database)
+        .exits(1)
+        .prints("(confirmed): it is only partly paid back");
+    let row = "SELECT state, qty, forgotten FROM seckill_orders";
+    assert_eq!(database.query(row), ["confirmed|2|1"]);
+    database.query("UPDATE seckill_orders SET state = 'refunded'");
+    shop.restore(&database).exits(0);
+    assert_eq!(shop.orders(), ["ann|a|refunded|2"]);
+    shop.assert_agrees_with(&database);
+}
+
+#[test]
 fn one_users_many_unnamed_orders_come_back_behind_newer_ones() {
     let database = Database::new(Engine::Sqlite);
     let mut shop = Shop::with("STOCK.SET 9");
