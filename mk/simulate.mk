@@ -7,7 +7,8 @@ simulate: setup ## check the rules against their model with random runs: [SECOND
 		cargo test --release --locked --package seckill --test simulator \
 		--config profile.release.package.seckill.debug-assertions=true -- --nocapture
 
-mutants: setup ## break the rules in one place at a time, and list what no test notices: [ONLY=regex]
+mutants: module ## break the rules in one place at a time, and list what no test notices: [ONLY=regex]
 	@cargo mutants --version >/dev/null 2>&1 || { echo "Installing cargo-mutants"; cargo install --locked cargo-mutants; }
-	cargo mutants --output target --file 'src/sale/decide/**' --file 'src/sale/state/**' \
-		$(if $(ONLY),--re '$(ONLY)') --cargo-arg=--lib --cargo-arg=--test=simulator --cargo-arg=--test=fuzz
+	SECKILL_MODULE=$(MODULE) cargo mutants --output target --file 'src/sale/decide/**' --file 'src/sale/state/**' \
+		$(if $(ONLY),--re '$(ONLY)') --cargo-arg=--lib --cargo-arg=--test=simulator --cargo-arg=--test=fuzz \
+		--cargo-arg=--test=stories

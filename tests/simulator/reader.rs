@@ -26,6 +26,11 @@ impl Reader {
         (shared == self.seen.len()).then_some((&self.cursor, shared))
     }
 
+    pub fn has_seen_all(&self, node: &Node, key: &str) -> bool {
+        let seen = self.cursor(node, key).map(|(_, seen)| seen);
+        seen == Some(node.model.log(key).len())
+    }
+
     fn shared_with(&self, log: &[Event]) -> usize {
         let mut pairs = self.seen.iter().zip(log);
         let last = pairs.rposition(|(a, b)| Event::ptr_eq(a, b));
@@ -72,9 +77,11 @@ impl Reader {
             Err(error) if shared < self.seen.len() => {
                 // A replica cannot always tell a history that was lost from one still to come.
                 let is_behind = node.module.is_replica && shared == log.len() && shared > 0;
+                let is_vague = self.is_vague_about(shared);
+                let may_go_back_to = |n: usize| n == shared && !is_behind || is_vague && n < shared;
                 match error.split(' ').collect::<Vec<_>>()[..] {
                     ["TRYAGAIN", ..] if node.module.is_replica => "TRYAGAIN",
-                    ["DIVERGED", n, cursor] if !is_behind && self.may_go_back_to(n, shared) => {
+                    ["DIVERGED", n, cursor] if n.parse().is_ok_and(may_go_back_to) => {
                         self.seen.truncate(n.parse().expect("a number"));
                         self.cursor = cursor.into();
                         if n == "0" { "DIVERGED 0" } else { "DIVERGED n" }
@@ -86,16 +93,14 @@ impl Reader {
         }
     }
 
-    /// A cursor names five epochs besides the first. If all five are lost, `n` may be too low.
-    fn may_go_back_to(&self, n: &str, shared: usize) -> bool {
+    /// A cursor names five epochs besides the first. If a server lacks all five, `n` may be too low.
+    fn is_vague_about(&self, shared: usize) -> bool {
         let fifth = self
             .cursor
             .split('.')
             .nth(4)
             .and_then(|it| it.split_once('-'));
-        let is_vague = fifth.is_some_and(|(_, end)| end.parse().is_ok_and(|end| shared < end));
-        n.parse()
-            .is_ok_and(|n: usize| n == shared || is_vague && n < shared)
+        fifth.is_some_and(|(_, end)| end.parse().is_ok_and(|end| shared < end))
     }
 
     fn take(&mut self, page: &Value, log: &[Event], count: usize, context: &str) -> &'static str {

@@ -58,10 +58,13 @@ impl World {
             }
         }
         self.audit(KEYS[0]);
-        for _ in 0..self.workload.shape.steps {
+        for step in 1..=self.workload.shape.steps {
             let key = KEYS[usize::from(self.rng.u8(..12) == 0)];
             self.step(key);
-            self.audit(key);
+            match step % self.workload.shape.audit_every {
+                0 => self.audit(key),
+                _ => self.follow(key),
+            }
             note(STEPS);
         }
         for key in KEYS {
@@ -110,6 +113,16 @@ impl World {
         audit::timer_is_due(primary, key);
         self.auditors[usize::from(key != KEYS[0])].catch_up(primary, key);
         self.servers.assert_mirrored(key);
+    }
+
+    /// Between audits, only the new events and the timer are checked.
+    fn follow(&mut self, key: &'static str) {
+        let primary = &mut self.servers.primary;
+        audit::timer_is_due(primary, key);
+        let auditor = &mut self.auditors[usize::from(key != KEYS[0])];
+        while !auditor.has_seen_all(primary, key) {
+            auditor.read(primary, key, 1000);
+        }
     }
 
     fn open(&mut self, key: &'static str) {
@@ -282,7 +295,12 @@ impl World {
         };
         change.into_iter().for_each(|it| servers.operate(it));
         self.scanner = None;
-        KEYS.into_iter().for_each(|key| self.audit(key));
+        for key in KEYS {
+            match self.workload.shape.audit_every {
+                1 => self.audit(key),
+                _ => self.follow(key),
+            }
+        }
     }
 }
 

@@ -77,15 +77,14 @@ pub fn assert_sound(sandbox: &mut Sandbox) {
         .iter()
         .filter(|order| order["state"] == "placed" || order["state"] == "confirmed");
     let lines: Vec<_> = live.flat_map(|order| list(&order["items"])).collect();
+    // No clock is early enough to show whether this one still has its units.
+    let is_unclear = orders.iter().any(|order| order["expires_at"] == 0);
     for item in items {
         let own = lines.iter().filter(|line| line["item"] == item["item"]);
         let owned = own.map(|line| units(&line["qty"])).sum::<u64>() + units(&item["trimmed"]);
-        assert_eq!(units(&item["held"]) + units(&item["sold"]), owned, "{item}");
-        assert_eq!(
-            units(&item["available"]) + owned,
-            units(&item["total"]),
-            "{item}"
-        );
+        let taken = units(&item["held"]) + units(&item["sold"]);
+        assert!(taken == owned || is_unclear && taken > owned, "{item}");
+        assert_eq!(item["total"], units(&item["available"]) + taken, "{item}");
     }
     for field in ["total", "available", "held", "sold"] {
         assert_eq!(

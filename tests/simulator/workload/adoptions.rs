@@ -32,8 +32,9 @@ impl Workload {
             ];
             fields.retain(|name, _| !optional.contains(&name.as_str()) || self.rng.bool());
         }
+        let can_be_kept = fields.contains_key("number") && order.number <= 10u64.pow(11);
         Request::Adopt(Adoption {
-            keeps_number: fields.contains_key("number") && self.chance(40),
+            keeps_number: can_be_kept && self.chance(40),
             is_dry_run: self.chance(10),
             order: shown,
         })

@@ -9,6 +9,9 @@ const QUANTITY_MAX: u64 = 10u64.pow(9);
 #[derive(Debug)]
 pub struct Shape {
     pub steps: usize,
+    /// The steps from one audit of the whole sale to the next. An audit costs more than a step, and
+    /// its reads could hide a fault that needs writes in a row.
+    pub audit_every: usize,
     pub users: usize,
     /// Named items; with none the sale has the unnamed one.
     pub items: usize,
@@ -34,6 +37,9 @@ impl Shape {
     /// Few users and few units, so that requests meet. Any 16 seeds in a row have each kind.
     pub fn small(seed: u64, rng: &mut Rng) -> Self {
         let mut shape = Self::any(rng);
+        if seed % 1000 >= 32 {
+            shape.audit_every = 50;
+        }
         match seed % 16 {
             // Numbers that do not fit in 32 bits once they are added up.
             0 => {
@@ -100,6 +106,7 @@ impl Shape {
     fn any(rng: &mut Rng) -> Self {
         Self {
             steps: 300,
+            audit_every: 1,
             users: rng.usize(2..12),
             items: [0, 0, 1, 2, 4][rng.usize(..5)],
             lines_max: 3,
