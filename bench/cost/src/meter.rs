@@ -216,6 +216,17 @@ pub fn times_ms(server: &Server, command: &str) -> [f64; 3] {
     [(); 3].map(|()| times.next().expect(command) / 1e3)
 }
 
+/// The longest that any of the module's commands has taken since [`forget_times`].
+pub fn longest_ms(server: &Server) -> f64 {
+    let stats = server.client().text("INFO commandstats");
+    let names = stats
+        .lines()
+        .filter_map(|line| line.strip_prefix("cmdstat_")?.split(':').next());
+    let own = names.filter(|name| name.starts_with("seckill."));
+    own.map(|name| times_ms(server, name)[2])
+        .fold(0.0, f64::max)
+}
+
 pub fn forget_times(server: &Server) {
     server.client().ok("CONFIG RESETSTAT");
 }

@@ -1,4 +1,4 @@
-//! What `seckill import` and `seckill restore` cost the server and the tool.
+//! What `seckill import`, `restore` and `audit` cost the server and the tool.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use figures::{block, grouped, main_thread_cpu, rounded, row, table};
 use testkit::Server;
 
 use crate::meter::{
-    OK, PIPELINE, counter, fill, forget_times, measure, order_id, plain_server, times_ms,
+    OK, PIPELINE, counter, fill, forget_times, longest_ms, measure, order_id, plain_server,
 };
 use crate::tool::run;
 
@@ -29,7 +29,7 @@ pub fn report(binary: &Path, orders: usize) {
     }
     block("restore", || {
         let title = format!("{} orders, half of them paid", grouped(orders as u64));
-        let (longest, memory) = ("Longest `ADOPT`, ms", "Tool's peak memory, MiB");
+        let (longest, memory) = ("Longest command, ms", "Tool's peak memory, MiB");
         table(
             1,
             &[&title, "Seconds", "Server's CPU, seconds", longest, memory],
@@ -53,6 +53,8 @@ pub fn report(binary: &Path, orders: usize) {
             let counters = ["orders", "held", "sold"].map(|field| counter(&server, "s", field));
             assert_eq!(counters, [orders, orders / 2, orders / 2]);
         }
+        let audit = cost(binary, &server, &["audit", "s", "--against", &database]);
+        row("`audit` against SQLite", audit.map(rounded));
     });
 }
 
@@ -61,5 +63,5 @@ fn cost(binary: &Path, server: &Server, arguments: &[&str]) -> [f64; 4] {
     let before = main_thread_cpu(server);
     let (seconds, mib) = run(binary, server, arguments);
     let cpu = (main_thread_cpu(server) - before).as_secs_f64();
-    [seconds, cpu, times_ms(server, "SECKILL.ADOPT")[2], mib]
+    [seconds, cpu, longest_ms(server), mib]
 }

@@ -42,9 +42,17 @@ impl Sale {
                 self.catch_up(&ask.address(), &mut budget, now);
                 self.buy(ask, Way::Buy, now)
             };
-            self.show_outcome(&outcome, now)
+            let available = self.show_outcome(&outcome, now)["available"].take();
+            (outcome, available)
         };
-        asks.iter().map(buy).collect()
+        let answers = Vec::from_iter(asks.iter().map(buy));
+        // An order is shown as the whole batch has left it, which may have served the list.
+        let show = |(outcome, available)| {
+            let mut details = self.show_outcome(&outcome, now);
+            details["available"] = available;
+            details
+        };
+        answers.into_iter().map(show).collect()
     }
 
     pub(super) fn buy(&mut self, ask: &Purchase, way: Way, now: u64) -> Outcome {
