@@ -20,8 +20,9 @@ pub const ITEM_QUOTAS_MAX: usize = 16;
 pub const LISTS_MAX: usize = 1000;
 pub const PARTS_MAX: u64 = 256;
 
-/// Of what a sale keeps. Both leave room in the 32 bits that an index holds.
-pub const ORDERS_MAX: usize = (1 << 28) - 1;
+/// Of what a sale keeps. Both leave room in the 32 bits that an index holds. Unit tests have
+/// a smaller sale, so that they can fill it.
+pub const ORDERS_MAX: usize = if cfg!(test) { 100_000 } else { (1 << 28) - 1 };
 pub const EVENTS_MAX: u64 = 1 << 31;
 /// The highest number, revision or count that `ADOPT` takes.
 pub const ADOPTED_MAX: u64 = 100_000_000_000;

@@ -221,11 +221,9 @@ impl Change<'_> {
             )
         };
         let next = self.sale.last_number().next();
-        let kept = adoption
-            .number
-            .filter(|&number| adoption.keeps_number && number > next);
+        let kept = adoption.number.filter(|_| adoption.keeps_number);
         let mut order = Order {
-            number: kept.unwrap_or(next),
+            number: kept.map_or(next, |kept| kept.max(next)),
             state: adoption.state,
             body,
         }
@@ -235,7 +233,7 @@ impl Change<'_> {
             Some(known) => {
                 (order.number, order.body.origin) = (known.number, known.body.origin);
                 order.body.rewon = match known.state {
-                    State::Waiting if has_had_stock => self.win(body.at),
+                    State::Waiting => self.win(body.at),
                     State::Expired if order.state.owns_stock() => self.win(self.now),
                     _ => known.body.rewon,
                 };

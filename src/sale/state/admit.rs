@@ -90,7 +90,7 @@ impl Sale {
     pub(super) fn admits_new(&self, order: &Order, lookup: Lookup, id: Option<Hashed>) -> bool {
         let is_new = match id {
             Some(id) => self.is_new_id(id),
-            None => !order.state.is_live() || self.can_be_the_unnamed(order, lookup),
+            None => !(order.state.is_live() && self.has_live_unnamed(lookup)),
         };
         is_new
             && self.orders.kept() < ORDERS_MAX
@@ -135,14 +135,14 @@ impl Sale {
         let revives_unnamed =
             after.body.id.is_none() && after.state.is_live() && !before.state.is_live();
         self.has_place_for(after, before.owned_lines())
-            && (!revives_unnamed
-                || self.can_be_the_unnamed(after, self.look_up_user(after.body.user.hashed())))
+            && !(revives_unnamed
+                && self.has_live_unnamed(self.look_up_user(after.body.user.hashed())))
     }
 
     #[inline]
-    fn can_be_the_unnamed(&self, order: &Order, lookup: Lookup) -> bool {
-        let other = self.buyer(lookup).addressable();
-        other.is_none_or(|(number, state)| number == order.number || !state.is_live())
+    fn has_live_unnamed(&self, lookup: Lookup) -> bool {
+        let unnamed = self.buyer(lookup).addressable();
+        unnamed.is_some_and(|(_, state)| state.is_live())
     }
 
     /// Whether there is stock for what it owns beyond `owned`, or a list for it to wait in.

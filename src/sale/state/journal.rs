@@ -165,3 +165,33 @@ impl Journal {
         bytes + self.pages.capacity() * size_of::<Page>() + map_bytes(&self.past) + self.past_bytes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filled(events: u64, bytes_each: usize) -> Journal {
+        let mut journal = Journal::default();
+        (0..events).for_each(|_| journal.log(|_, out| out.0.extend(vec![0; bytes_each])));
+        journal
+    }
+
+    #[test]
+    fn a_page_ends_at_its_count_or_its_size() {
+        let starts = |it: Journal| Vec::from_iter(it.pages.iter().map(|page| page.events_before));
+        assert_eq!(starts(filled(1100, 1)), [0, 512, 1024]);
+        assert_eq!(starts(filled(100, 100)), [0, 40, 80]);
+    }
+
+    #[test]
+    fn trimming_gives_back_pages_and_then_the_room_for_them() {
+        let mut journal = filled(64, PAGE_BYTES);
+        for (trimmed, pages, room) in [(48, 16, 64), (49, 15, 30), (64, 0, 0)] {
+            journal.trim_to(trimmed);
+            assert_eq!(
+                (journal.pages.len(), journal.pages.capacity()),
+                (pages, room)
+            );
+        }
+    }
+}

@@ -70,8 +70,7 @@ impl Sale {
     }
 
     fn is_complete(&self, tip: Tip, loading: &Loading) -> bool {
-        self.version > 0
-            && self.tip() == tip
+        self.tip() == tip
             && self
                 .epochs
                 .0

@@ -23,6 +23,8 @@ mod read;
 mod replay;
 mod sale;
 mod save;
+#[cfg(test)]
+mod tests;
 mod units;
 mod v1;
 

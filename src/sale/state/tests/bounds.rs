@@ -1,0 +1,113 @@
+//! The limits on what a sale keeps and on what a command walks, and names that share a hash.
+
+use super::{NOW, SHOP, repeated, sale_after};
+use crate::sale::limits::{CHAIN_STEPS_MAX, EVENTS_MAX, ITEMS_MAX, ORDERS_MAX};
+use crate::sale::state::ids::order_hash;
+use crate::sale::state::{Buyer, Id, Sale};
+use crate::sale::terms::{Body, Fault, Gate, Lines, Name, Number, Record, Standing};
+
+fn assert_loads(sale: &Sale, expected: bool) {
+    let (mut copy, mut loads) = (Sale::default(), true);
+    sale.save(|chunk| loads &= copy.load(chunk).is_ok());
+    assert_eq!(loads, expected);
+}
+
+#[test]
+fn a_sale_keeps_only_so_many_orders() {
+    let mut sale = sale_after("STOCK.SET 1000000");
+    for user in (0..ORDERS_MAX).map(|n| n.to_string()) {
+        assert!(sale.has_room_for(1));
+        sale.take(Record::New(Body::new(
+            NOW,
+            Name(user.as_bytes()),
+            Lines::SINGLE,
+        )));
+    }
+    assert!(sale.has_room_for(0) && !sale.has_room_for(1));
+    assert!(!sale.admits(&Record::New(Body::new(NOW, Name(b"late"), Lines::SINGLE))));
+}
+
+#[test]
+fn a_sale_lists_only_so_many_users() {
+    fn ban(user: &str) -> Record<'_> {
+        let (at, user, standing) = (NOW, Name(user.as_bytes()), Some(Standing::Banned));
+        Record::Access { at, user, standing }
+    }
+    let mut sale = sale_after("CREATE");
+    (0..ORDERS_MAX).for_each(|n| sale.take(ban(&n.to_string())));
+    assert!(!sale.has_room_for(1) && !sale.admits(&ban("late")));
+    sale.drop_events_to(sale.event_count());
+    assert_loads(&sale, true);
+    (sale.access).set(Name(b"late").hashed(), Some(Standing::Banned));
+    assert_loads(&sale, false);
+}
+
+#[test]
+fn a_sale_has_only_so_many_items() {
+    let mut items = Sale::default().accounts.items;
+    for name in (0..ITEMS_MAX).map(|n| n.to_string()) {
+        items.set(Some(Name(name.as_bytes())), 0, Gate::default());
+    }
+    assert_eq!(items.check_total(Some(Name(b"0")), 1), Ok(1));
+    let one_more = items.check_total(Some(Name(b"new")), 1);
+    assert_eq!(one_more, Err(Fault::TooManyItems));
+}
+
+#[test]
+fn only_what_is_kept_fills_a_sale() {
+    let mut sale = sale_after(SHOP);
+    sale.drop_events_to(3);
+    let events = sale.event_count() - 3;
+    assert_eq!(sale.kept_count(), 6 + 2 + events);
+    sale.journal.skip(EVENTS_MAX - events - 1);
+    assert!(sale.has_room_for(1));
+    sale.journal.skip(1);
+    assert!(!sale.has_room_for(0));
+}
+
+fn has_account(sale: &Sale) -> bool {
+    let buyer = sale.buyer(sale.look_up_user(Name(b"ann").hashed()));
+    matches!(buyer, Buyer::Regular(..))
+}
+
+#[test]
+fn a_user_has_an_account_until_half_a_chain_is_left() {
+    let buy = |orders| {
+        let purchases = repeated(orders, "BUY ann ORDER #");
+        sale_after(&format!("STOCK.SET 99 LIMIT NONE\n{purchases}"))
+    };
+    assert!(!has_account(&buy(CHAIN_STEPS_MAX)));
+    let mut sale = buy(CHAIN_STEPS_MAX + 1);
+    for left in (1..=CHAIN_STEPS_MAX).rev() {
+        sale.drop_events_to(sale.event_count() - left as u64);
+        assert_eq!(has_account(&sale), left > CHAIN_STEPS_MAX / 2, "{left}");
+    }
+}
+
+#[test]
+fn a_few_orders_that_grow_long_get_an_account_too() {
+    let items = repeated(100, "STOCK.SET 9 ITEM #");
+    let lines = repeated(100, "ITEM # 1").replace('\n', " ");
+    let first = format!("CREATE LIMIT NONE HOLD 1h\n{items}\nBUY ann ORDER a {lines}");
+    let short = format!("{first}\nBUY ann ORDER b ITEM {:016} 1", 0);
+    assert!(!has_account(&sale_after(&short)));
+    let grown = format!("{short}\nAMEND ORDER b {lines}");
+    assert!(has_account(&sale_after(&grown)));
+}
+
+#[test]
+fn an_id_is_not_taken_for_another_with_its_hash() {
+    let (mut sale, other) = (sale_after(SHOP), Name(b"other").hashed());
+    for seq in 1..=sale.event_count() {
+        sale.event_ids.insert(other.hash, seq as u32);
+    }
+    (1..=6).for_each(|number| sale.order_ids.insert(other.hash, number));
+    assert!(matches!(sale.look_up_id(other), Id::Free));
+    assert_eq!(sale.look_up_restock(other.name), None);
+
+    let (user, origin) = (Name(b"bob"), Some(Number(99)));
+    let adopted = Body::new(NOW, user, Lines::SINGLE);
+    let hash = order_hash(&Body { origin, ..adopted });
+    (1..=6).for_each(|number| sale.order_ids.insert(hash.unwrap(), number));
+    assert_eq!(sale.unnamed_numbered(user, Number(99)), []);
+}
