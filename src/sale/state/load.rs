@@ -230,6 +230,8 @@ impl Sale {
     /// No event may follow the one with which trimming would forget its order.
     #[inline]
     fn load_event(&mut self, event: &Logged, loading: &mut Loading) -> Option<()> {
+        // No cursor could name it.
+        require(!self.epochs.0.is_empty())?;
         let seq = self.journal.end() + 1;
         match event {
             Logged::Order(event) => {

@@ -135,6 +135,15 @@ fn a_snapshot_must_end_where_its_header_says() {
 }
 
 #[test]
+fn an_event_needs_an_epoch() {
+    let without_epoch = forged(&sale_after("CREATE"), Condition::Whole, |entries, _| {
+        entries.remove(1);
+    });
+    let loaded = Sale::default().load(&without_epoch);
+    assert_eq!(loaded, Err(Corrupt::Inconsistent { entry: 2 }));
+}
+
+#[test]
 fn a_sale_that_was_saved_damaged_loads_damaged_whatever_it_holds() {
     let chunk = forged(&sale_after(SHOP), Condition::Damaged, |it, _| it.reverse());
     let mut sale = Sale::default();
