@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::replay::Order;
+use super::order::Order;
 use crate::{Lines, text};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::replay::{Order, Replay};
+use super::order::Order;
+use super::replay::Replay;
 use super::{Breach, agrees};
 use crate::sales::{HALL, part_of};
 use crate::{Action, Door, Evidence, Reply, Request, Trade, lines_of, number};
@@ -98,7 +99,7 @@ fn judge_change(request: &Request, reply: &Reply, log: &Replay) -> Option<Breach
         ),
         (Action::Refund { .. }, "OK") => stands(is_in("refunded")),
         (Action::Return { id, .. }, "OK") => {
-            let mut refunds = super::replay::refunds(&reply.order).iter();
+            let mut refunds = super::order::refunds(&reply.order).iter();
             stands(refunds.any(|refund| refund["id"] == *id))
         }
         (Action::Amend { lines, until }, "OK") => stands(

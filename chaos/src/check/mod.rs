@@ -2,6 +2,7 @@
 
 mod accounts;
 mod answers;
+mod order;
 mod parts;
 mod replay;
 mod requests;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::accounts::{Accounts, Cap};
+use super::order::{Order, refunds};
 use super::{Breach, Violation};
 use crate::{Lines, lines_of, number, text};
 
@@ -26,49 +27,6 @@ const STEPS: [(&str, &str, &str); 14] = [
     ("expired", "cancelled", "cancelled"),
     ("expired", "refunded", "refunded"),
 ];
-
-#[derive(Default)]
-pub struct Order<'a> {
-    pub events: Vec<&'a Value>,
-    pub lines: Lines,
-    /// The event by which it last took units under the sale's rules.
-    pub win: Option<&'a Value>,
-}
-
-impl<'a> Order<'a> {
-    /// As its latest event shows it.
-    pub fn shown(&self) -> &'a Value {
-        self.events.last().map_or(&Value::Null, |it| &it["order"])
-    }
-
-    pub fn state(&self) -> &'a str {
-        text(&self.shown()["state"])
-    }
-
-    pub fn user(&self) -> &'a str {
-        text(&self.shown()["user"])
-    }
-
-    pub fn is_live(&self) -> bool {
-        matches!(self.state(), "placed" | "confirmed")
-    }
-
-    pub fn is_held(&self) -> bool {
-        self.state() == "placed" && !self.shown()["expires_at"].is_null()
-    }
-
-    pub fn has_event(&self, kind: &str) -> bool {
-        self.events.iter().any(|event| event["type"] == kind)
-    }
-
-    pub fn refund(&self, id: &str) -> Option<&'a Value> {
-        refunds(self.shown()).iter().find(|it| it["id"] == id)
-    }
-}
-
-pub fn refunds(order: &Value) -> &[Value] {
-    order["refunds"].as_array().map_or(&[], Vec::as_slice)
-}
 
 #[derive(Default)]
 pub struct Replay<'a> {

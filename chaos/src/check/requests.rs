@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::replay::{Replay, refunds};
+use super::order::refunds;
+use super::replay::Replay;
 use crate::sales::{HALL, HALL_UNITS};
 use crate::{Action, Door, Evidence, Exchange, lines_of, number, text};
 

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::accounts::Stock;
 use super::agrees;
-use super::replay::{Order, Replay};
+use super::order::Order;
+use super::replay::Replay;
 use crate::{Evidence, number, text};
 
 /// Pairs of what the server shows and what the log gives, where they differ.

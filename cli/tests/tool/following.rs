@@ -281,17 +281,9 @@ fn with_replicas_a_failover_takes_back_nothing_that_was_passed_on() {
 #[test]
 fn a_damaged_sale_is_copied_with_a_warning_and_never_trimmed() {
     let (database, mut shop) = (Database::new(Engine::Sqlite), Shop::damaged());
-    shop.run(&[
-        "sync",
-        "s",
-        "--to",
-        &database.url,
-        "--once",
-        "--trim",
-        "1ms",
-    ])
-    .exits(0)
-    .tells("is damaged");
+    shop.sync_with(&database, &["--trim", "1ms"])
+        .exits(0)
+        .tells("is damaged");
     shop.run(&["relay", "s", "stream", "--once"])
         .exits(0)
         .tells("is damaged");

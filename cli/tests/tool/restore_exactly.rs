@@ -170,15 +170,7 @@ fn a_database_that_missed_trimmed_orders_rebuilds_no_open_sale() {
     shop.sync(&database);
     shop.sell(0..9);
     shop.trim();
-    shop.run(&[
-        "sync",
-        "s",
-        "--to",
-        &database.url,
-        "--once",
-        "--skip-trimmed",
-    ])
-    .exits(0);
+    shop.sync_with(&database, &["--skip-trimmed"]).exits(0);
     shop.client.ok("DEL s");
     shop.restore(&database)
         .exits(1)

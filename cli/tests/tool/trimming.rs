@@ -9,8 +9,7 @@ on_each_database!(what_is_committed_and_old_is_trimmed_and_stays_in_sql);
 fn sync_and_trim(shop: &Shop, database: &Database, age: &str) -> Ran {
     let now = now_ms();
     wait_until("every event is a millisecond old", || now_ms() > now + 2);
-    shop.run(&["sync", "s", "--to", &database.url, "--once", "--trim", age])
-        .exits(0)
+    shop.sync_with(&database, &["--trim", age]).exits(0)
 }
 
 fn trimmed(shop: &mut Shop) -> i64 {
@@ -137,16 +136,10 @@ fn a_cursor_that_is_set_back_skips_no_unread_events_silently() {
     shop.send("BUY ann ORDER a");
     shop.trim();
     database.query("UPDATE seckill_sales SET event_cursor = '0'");
-    let sync = [
-        "sync",
-        "s",
-        "--to",
-        &database.url,
-        "--once",
-        "--skip-trimmed",
-    ];
-    shop.run(&sync[..5]).fails("TRIMMED");
-    shop.run(&sync).exits(0).tells("up to event 3");
+    shop.sync_with(&database, &[]).fails("TRIMMED");
+    shop.sync_with(&database, &["--skip-trimmed"])
+        .exits(0)
+        .tells("up to event 3");
     assert_eq!(
         database.query("SELECT seq, skipped FROM seckill_sales"),
         ["3|3"]
@@ -160,15 +153,7 @@ fn a_purchase_in_a_sale_made_anew_does_not_hide_that_skipped_orders_are_lost() {
     shop.sync(&database);
     shop.sell(0..2);
     shop.trim();
-    shop.run(&[
-        "sync",
-        "s",
-        "--to",
-        &database.url,
-        "--once",
-        "--skip-trimmed",
-    ])
-    .exits(0);
+    shop.sync_with(&database, &["--skip-trimmed"]).exits(0);
     shop.restore(&database).exits(0);
     shop.client.ok("DEL s");
     shop.send("CREATE LIMIT NONE\nSTOCK.SET 9");

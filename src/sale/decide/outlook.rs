@@ -156,8 +156,10 @@ impl<'a> Outlook<'a> {
         if sale.awaits_draw() || gates.iter().any(|gate| gate.closed(self.now).is_some()) {
             return None;
         }
-        let units = Some(self.buyable(item)).filter(|&units| units > 0)?;
-        sale.lists().first_within(item, units)
+        match self.buyable(item) {
+            0 => None,
+            units => sale.lists().first_within(item, units),
+        }
     }
 
     /// What the absent order owns.

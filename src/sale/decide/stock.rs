@@ -79,7 +79,7 @@ impl Change<'_> {
             let Some(item) = sale.items().find(name).map(|item| sale.items().get(item)) else {
                 return Ok(Answer::NoItem);
             };
-            if delta < 0 && delta.unsigned_abs() > item.stock.available() {
+            if delta < -item.stock.available().cast_signed() {
                 return Ok(Answer::NotEnough);
             }
             if restock_id.is_some() {

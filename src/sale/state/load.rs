@@ -227,7 +227,8 @@ impl Sale {
         Some(())
     }
 
-    /// No event may follow the one with which trimming would forget its order.
+    /// No event may follow the one with which trimming would forget its order, nor name a state that
+    /// the order has yet to reach, which would make it that one later.
     #[inline]
     fn load_event(&mut self, event: &Logged, loading: &mut Loading) -> Option<()> {
         // No cursor could name it.
@@ -237,6 +238,7 @@ impl Sale {
             Logged::Order(event) => {
                 let head = self.orders.find(event.number)?.head;
                 require(!head.is_closed)?;
+                require(event.to == head.state || event.to.leads_to(head.state))?;
                 if self.is_last_event(event, seq, head.state) {
                     self.orders
                         .change_head(event.number, |head| head.is_closed = true);

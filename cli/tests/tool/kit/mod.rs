@@ -199,8 +199,11 @@ impl Shop {
 
     #[track_caller]
     pub fn sync(&self, database: &Database) -> Ran {
-        self.run(&["sync", "s", "--to", &database.url, "--once"])
-            .exits(0)
+        self.sync_with(database, &[]).exits(0)
+    }
+
+    pub fn sync_with(&self, database: &Database, options: &[&str]) -> Ran {
+        self.run(&[&["sync", "s", "--to", &database.url, "--once"], options].concat())
     }
 
     pub fn follow(&self, database: &Database) -> Running {

@@ -1,7 +1,7 @@
 //! The limits on what a sale keeps and on what a command walks, and names that share a hash.
 
 use super::{NOW, SHOP, repeated, sale_after};
-use crate::sale::limits::{CHAIN_STEPS_MAX, EVENTS_MAX, ITEMS_MAX, ORDERS_MAX};
+use crate::sale::limits::{CHAIN_STEPS_MAX, EVENTS_MAX, ITEMS_MAX, ORDERS_MAX, RANK_STEPS_MAX};
 use crate::sale::state::ids::order_hash;
 use crate::sale::state::{Buyer, Id, Sale};
 use crate::sale::terms::{Body, Fault, Gate, Lines, Name, Number, Record, Standing};
@@ -63,6 +63,15 @@ fn only_what_is_kept_fills_a_sale() {
     assert!(sale.has_room_for(1));
     sale.journal.skip(1);
     assert!(!sale.has_room_for(0));
+}
+
+#[test]
+fn a_draw_ranks_one_slice_at_once() {
+    let entries = repeated(RANK_STEPS_MAX + 9, "JOIN # ORDER #");
+    let raffle = "STOCK.SET 0 QUEUE 9999 DRAW 1800000000001";
+    let sale = sale_after(&format!("{raffle}\n{entries}\nan hour passes\nDRAW lot"));
+    let draw = sale.lists().draw().unwrap();
+    assert_eq!(draw.ranked, Number(RANK_STEPS_MAX as u64));
 }
 
 fn has_account(sale: &Sale) -> bool {

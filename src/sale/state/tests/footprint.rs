@@ -1,6 +1,7 @@
 //! `MEMORY USAGE` is true of each part of a sale, and what is no longer needed is given back.
 
 use super::{NOW, repeated, sale_after};
+use crate::sale::limits::ITEM_QUOTAS_MAX;
 use crate::sale::state::Sale;
 use crate::sale::terms::{Line, Name, Record};
 
@@ -67,16 +68,49 @@ fn the_parts_add_up() {
 }
 
 #[test]
-fn removed_quotas_leave_nothing_behind() {
-    let (make, remove) = (
-        repeated(16, "QUOTA # 99 PERUSER EVERY 1d FROM 100000000000"),
-        repeated(16, "QUOTA # NONE"),
-    );
-    let rounds = repeated(100, &format!("{make}\nBUY ann ORDER #\n{remove}"));
-    let mut sale = sale_of(&["STOCK.SET 100 LIMIT NONE", &rounds]);
-    assert!(!sale.quotas().have_periods());
-    let before = sale.buyers.heap_bytes();
-    sale.drop_events_to(sale.event_count() / 2);
-    let after = sale.buyers.heap_bytes();
-    assert!(after < before / 10, "{after} of {before} bytes");
+fn quotas_know_the_size_of_their_lists_and_count_only_shared_stock() {
+    let names = repeated(500, "ITEM #").replace('\n', " ");
+    let quotas = repeated(16, "QUOTA # 9 PERUSER NAMES").replace("NAMES", &names);
+    let stock = ["CREATE", &repeated(500, "STOCK.SET 1 ITEM #")].join("\n");
+    let mut unsold = sale_of(&[&stock, &quotas]);
+    let sold = sale_of(&[&stock, &repeated(1, "BUY ann ITEM # 1"), &quotas]);
+    assert_eq!(sold.quotas().heap_bytes(), unsold.quotas().heap_bytes());
+    assert_true_to!(1, unsold.accounts.quotas);
+}
+
+#[test]
+fn a_journal_without_amendments_knows_its_size_exactly() {
+    let mut sale = sale_of(&["CREATE", &repeated(999, "CANCEL ORDER #")]);
+    assert_true_to!(0, sale.journal);
+}
+
+#[test]
+fn removed_quotas_leave_no_more_than_a_user_s_orders_could_need() {
+    let every = "99 PERUSER EVERY 1d FROM 100000000000";
+    let make = repeated(ITEM_QUOTAS_MAX - 1, &format!("QUOTA # {every}"));
+    let remove = repeated(ITEM_QUOTAS_MAX - 1, "QUOTA # NONE");
+    let mut sale = sale_of(&[
+        &format!("STOCK.SET 99 LIMIT NONE\nQUOTA stays {every}"),
+        &repeated(32, "BUY ann ORDER early#"),
+        &repeated(30, &format!("{make}\nBUY ann ORDER #\n{remove}")),
+    ]);
+    // 451 periods are fewer than 29 orders could have, and more than 28.
+    let mut size_with = |orders| {
+        while sale.orders.kept() > orders {
+            sale.drop_events_to(sale.trimmed_count() + 1);
+        }
+        sale.buyers.heap_bytes()
+    };
+    let sizes = [size_with(29), size_with(28)];
+    assert!(sizes[1] < sizes[0] / 10, "{sizes:?}");
+    let quota = sale.quotas().find(Name(b"stays")).unwrap();
+    assert_eq!(sale.quota_used(quota, Some(Name(b"ann")), NOW), Some(28));
+}
+
+#[test]
+fn no_win_is_dated_once_the_last_period_is_gone() {
+    let quota = "QUOTA daily 9 EVERY 1d FROM 100000000000";
+    assert!(sale_of(&["CREATE", quota]).quotas().have_periods());
+    let removed = sale_of(&["CREATE", quota, "QUOTA daily NONE"]);
+    assert!(!removed.quotas().have_periods());
 }

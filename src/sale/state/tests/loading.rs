@@ -89,7 +89,8 @@ fn each_entry_must_fit_those_before_it() {
         Past { number, .. } => number.0 = 7,
         Past { body, .. } => *body = b"\x80\0\0\0\0\0\0\x01\n",
         Event(Logged::Order(event)) => event.number.0 = 7,
-        Event(Logged::Order(event)) => event.number.0 = 1,
+        Event(Logged::Order(event)) => (event.number.0, event.to) = (1, State::Expired),
+        Event(Logged::Order(event)) => event.to = State::Refunded,
         Event(Logged::Other(record)) => *record = Record::Voided { at: NOW, id: Name(b"held") },
     }
     stops_at! { &sale_after(PART),
