@@ -92,19 +92,19 @@ fn removed_quotas_leave_no_more_than_a_user_s_orders_could_need() {
     let mut sale = sale_of(&[
         &format!("STOCK.SET 99 LIMIT NONE\nQUOTA stays {every}"),
         &repeated(32, "BUY ann ORDER early#"),
-        &repeated(30, &format!("{make}\nBUY ann ORDER #\n{remove}")),
+        &repeated(33, &format!("{make}\nBUY ann ORDER #\n{remove}")),
     ]);
-    // 451 periods are fewer than 29 orders could have, and more than 28.
+    // There are 496 periods, as many as 31 orders could have.
     let mut size_with = |orders| {
         while sale.orders.kept() > orders {
             sale.drop_events_to(sale.trimmed_count() + 1);
         }
         sale.buyers.heap_bytes()
     };
-    let sizes = [size_with(29), size_with(28)];
+    let sizes = [size_with(31), size_with(30)];
     assert!(sizes[1] < sizes[0] / 10, "{sizes:?}");
     let quota = sale.quotas().find(Name(b"stays")).unwrap();
-    assert_eq!(sale.quota_used(quota, Some(Name(b"ann")), NOW), Some(28));
+    assert_eq!(sale.quota_used(quota, Some(Name(b"ann")), NOW), Some(30));
 }
 
 #[test]
