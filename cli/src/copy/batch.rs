@@ -141,7 +141,7 @@ fn record(mut row: OrderRow, order: &Order, seq: i64) -> OrderRow {
         State::Confirmed => redis.confirmed_seq = Some(seq),
         _ => {}
     }
-    redis.is_behind = (row.state == order.state || order.was_cut_short(&row.refunds))
+    redis.is_behind = (row.state == order.state || order.state == State::Refunded)
         && (row.revision != order.revision
             || order.state == State::Placed && row.expires_at != order.expires_at);
     (redis.state, redis.placed_at, redis.seq) = (Some(order.state), order.placed_at, seq);

@@ -16,20 +16,18 @@ pub enum Source {
 }
 
 pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
-    // The buyer has paid for units that Redis no longer knows of.
-    if row.state == State::Confirmed && order.was_cut_short(&row.refunds) {
-        return;
-    }
     let is_paid = |state| state >= State::Confirmed;
-    let is_lost = |refund: &&Refund| order.refunds.iter().all(|known| known.id != refund.id);
     let mut theirs = order.clone();
-    // A refund of amended lines cannot be taken from older ones, so the row stays further on.
-    let returns = row.refunds.iter().filter(|refund| refund.last == 0).count();
-    let lacks_amendment =
-        order.state == State::Confirmed && order.revision < row.revision - returns as i64;
-    if is_paid(order.state) && !lacks_amendment {
-        for refund in row.refunds.iter().filter(is_lost) {
-            pay_back(&mut theirs, refund);
+    if is_paid(order.state) && is_paid(row.state) {
+        // The payment was for the amended lines, so every refund comes off those.
+        if amendments(order.revision, &order.refunds) < amendments(row.revision, &row.refunds) {
+            theirs = row.clone().order();
+            add_refunds(&mut theirs, &order.refunds);
+            if order.state == State::Refunded && order.refunds.iter().all(|it| it.last == 0) {
+                theirs.state = State::Refunded;
+            }
+        } else {
+            add_refunds(&mut theirs, &row.refunds);
         }
     }
     let is_settled_now = theirs.state > row.state && theirs.state > State::Expired;
@@ -59,7 +57,19 @@ pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
     }
 }
 
-/// Does again to an order what a refund that Redis lost had done.
+fn amendments(revision: i64, refunds: &[Refund]) -> i64 {
+    revision - 1 - refunds.iter().filter(|refund| refund.last == 0).count() as i64
+}
+
+fn add_refunds(order: &mut Order, other_history: &[Refund]) {
+    for refund in other_history {
+        if order.refunds.iter().all(|known| known.id != refund.id) {
+            pay_back(order, refund);
+        }
+    }
+}
+
+/// Does to an order what a refund has done in another history.
 fn pay_back(order: &mut Order, refund: &Refund) {
     let mut left = order.items.clone();
     for line in &mut left {

@@ -45,14 +45,10 @@ impl Brief {
         format!("{order} ({})", self.state)
     }
 
-    /// Whether it is still paid for, though a resent refund has ended `present`.
+    /// Whether it is still paid for, though refunds have ended an older form of it.
     pub(super) fn outlives(&self, present: &Order) -> bool {
-        let refunds = self
-            .refunds
-            .as_ref()
-            .map(|it| serde_json::from_str::<Vec<_>>(it.get()));
-        self.state == State::Confirmed
-            && matches!(refunds, Some(Ok(own)) if present.was_cut_short(&own))
+        (self.state, present.state) == (State::Confirmed, State::Refunded)
+            && self.revision > Some(present.revision)
     }
 }
 

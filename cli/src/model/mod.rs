@@ -117,16 +117,6 @@ pub struct Order {
     pub refunds: Vec<Refund>,
 }
 
-impl Order {
-    /// Whether its last units went with a refund that left some in another history.
-    pub fn was_cut_short(&self, other_history: &[Refund]) -> bool {
-        let left_some = |id: &str| other_history.iter().any(|it| it.id == id && it.last == 0);
-        self.refunds
-            .iter()
-            .any(|it| it.last == 1 && left_some(&it.id))
-    }
-}
-
 /// Names an order in a message.
 pub fn order_label(user: &str, id: Option<&str>) -> String {
     match id {
