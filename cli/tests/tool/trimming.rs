@@ -9,7 +9,7 @@ on_each_database!(what_is_committed_and_old_is_trimmed_and_stays_in_sql);
 fn sync_and_trim(shop: &Shop, database: &Database, age: &str) -> Ran {
     let now = now_ms();
     wait_until("every event is a millisecond old", || now_ms() > now + 2);
-    shop.sync_with(&database, &["--trim", age]).exits(0)
+    shop.sync_with(database, &["--trim", age]).exits(0)
 }
 
 fn trimmed(shop: &mut Shop) -> i64 {
