@@ -19,12 +19,19 @@ pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
     let is_paid = |state| state >= State::Confirmed;
     let mut theirs = order.clone();
     if is_paid(order.state) && is_paid(row.state) {
+        let is_ahead = row.redis.is_behind || row.redis.state != Some(row.state);
         // The payment was for the amended lines, so every refund comes off those.
-        if amendments(order.revision, &order.refunds) < amendments(row.revision, &row.refunds) {
+        if is_ahead
+            && amendments(order.revision, &order.refunds) < amendments(row.revision, &row.refunds)
+        {
             theirs = row.clone().order();
             add_refunds(&mut theirs, &order.refunds);
-            if order.state == State::Refunded && order.refunds.iter().all(|it| it.last == 0) {
-                theirs.state = State::Refunded;
+            if order.state == State::Refunded {
+                // Only a higher revision tells `restore` and `ADOPT` that the two differ.
+                theirs.revision = theirs.revision.max(order.revision + 1);
+                if partial(&order.refunds) == order.refunds.len() {
+                    theirs.state = State::Refunded;
+                }
             }
         } else {
             add_refunds(&mut theirs, &row.refunds);
@@ -58,7 +65,12 @@ pub fn merge(row: &mut OrderRow, order: &Order, source: Source) {
 }
 
 fn amendments(revision: i64, refunds: &[Refund]) -> i64 {
-    revision - 1 - refunds.iter().filter(|refund| refund.last == 0).count() as i64
+    revision - 1 - partial(refunds) as i64
+}
+
+/// How many left the order some units.
+fn partial(refunds: &[Refund]) -> usize {
+    refunds.iter().filter(|refund| refund.last == 0).count()
 }
 
 fn add_refunds(order: &mut Order, other_history: &[Refund]) {
@@ -90,14 +102,9 @@ fn pay_back(order: &mut Order, refund: &Refund) {
         (order.qty, order.items) = (left.iter().map(|line| line.qty).sum(), left);
     }
     // One that took the last units stays at the end.
-    let before_last = order
-        .refunds
-        .iter()
-        .filter(|refund| refund.last == 0)
-        .count();
     let last = is_last.into();
     order.refunds.insert(
-        before_last,
+        partial(&order.refunds),
         Refund {
             last,
             ..refund.clone()

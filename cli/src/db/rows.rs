@@ -170,7 +170,7 @@ pub struct OrderRow {
 pub struct InRedis {
     /// `None` once Redis has forgotten the order. The other fields then tell where it last stood.
     pub state: Option<State>,
-    /// Redis has the order's state, but lacks an amendment or a partial refund.
+    /// Redis has the order's state or has refunded it, but lacks an amendment or a partial refund.
     pub is_behind: bool,
     /// `None` where Redis has only voided the id.
     pub number: Option<i64>,

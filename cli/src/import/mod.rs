@@ -103,6 +103,7 @@ fn report(intake: &Intake, outcomes: &[Outcome], dry_run: bool) -> Result<Verdic
 }
 
 fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<Faults> {
+    const NO_ORDER: &str = "it is not one whole order in JSON";
     ensure!(
         source.encoding.is_none() && source.columns.is_empty() && source.ignored.is_empty(),
         "--encoding, --column and --ignore are for CSV only. JSON is UTF-8"
@@ -117,6 +118,8 @@ fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<F
         is_empty &= line.is_empty();
         match serde_json::from_str::<Brief>(&line) {
             _ if line.is_empty() => {}
+            // Serde would read a list's values as the fields, in their order.
+            _ if line.starts_with('[') => faults.add(row, format!("{NO_ORDER}: it is a list")),
             Ok(_) => intake.push(
                 sale,
                 row as i64,
@@ -125,7 +128,7 @@ fn read_lines(sale: &mut Sale, source: &Source, intake: &mut Intake) -> Result<F
             )?,
             Err(error) => {
                 let error = error.to_string().replace(" line 1 ", " ");
-                faults.add(row, format!("it is not one whole order in JSON: {error}"));
+                faults.add(row, format!("{NO_ORDER}: {error}"));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Orders that have changed, trimmed sales, fair sales and parts come back as they were.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use testkit::wait_until;
 
 use crate::kit::{Database, Engine, Shop};
@@ -358,6 +358,7 @@ fn refunds_since_a_loss_come_off_the_amended_lines() {
         ("AMEND QTY 5, CONFIRM, r1", "CONFIRM, r2", "confirmed|3"),
         ("AMEND QTY 5, CONFIRM, r1", "CONFIRM, REFUND", "refunded|4"),
         ("AMEND QTY 1, CONFIRM", "CONFIRM, r1", "refunded|1"),
+        ("AMEND QTY 1, CONFIRM", "CONFIRM, r1, REFUND", "refunded|1"),
         (
             "AMEND QTY 3, AMEND QTY 2, CONFIRM, r1",
             "CONFIRM, r2, r1",
@@ -369,6 +370,24 @@ fn refunds_since_a_loss_come_off_the_amended_lines() {
         assert_eq!(shop.orders(), [format!("ann|a|{order}")], "{lost}; {since}");
         shop.assert_agrees_with(&database);
     }
+}
+
+#[test]
+fn without_a_loss_a_row_follows_an_adopted_order_of_another_history() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with(
+        "STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a\nAMEND ORDER a QTY 5\nCONFIRM ORDER a",
+    );
+    shop.sync(&database);
+    let one = json!([{"qty": 1}]);
+    let refunds = ["r1", "r2"].map(|id| json!({"id": id, "items": one}));
+    let order = json!({
+        "user": "ann", "id": "a", "state": "confirmed", "items": one, "revision": 3, "refunds": refunds
+    });
+    shop.send(&format!("ADOPT {order}"));
+    shop.sync(&database);
+    assert_eq!(database.orders(), ["ann|a|confirmed|1"]);
+    shop.assert_agrees_with(&database);
 }
 
 #[test]

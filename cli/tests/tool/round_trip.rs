@@ -118,7 +118,7 @@ fn a_faulty_line_of_json_is_named_and_nothing_changes() {
     let other = good.replace("\"a\"", "\"b\"");
     for (line, message) in [
         (good[..30].to_owned(), "it is not one whole order in JSON"),
-        (format!("[{good}]"), "it is not one whole order in JSON"),
+        (format!("[{good}]"), "in JSON: it is a list"),
         (
             other.replace("\"id\"", "\"order_id\""),
             "unknown field `order_id`",
