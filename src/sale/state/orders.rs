@@ -128,10 +128,18 @@ impl Orders {
         self.find(number).expect("the order is kept")
     }
 
-    /// The order that a value in an index stands for.
+    /// The order that a value in an index stands for. It skips the gaps between kept orders, so that
+    /// a high number costs nothing.
     #[inline(never)]
     pub fn resolve(&self, low: u32, is_it: impl Fn(&Row) -> bool) -> Option<Row<'_>> {
-        widen(low, 1..=self.highest.0).find_map(|number| self.find(Number(number)).filter(&is_it))
+        let mut last = self.highest.0;
+        loop {
+            let number = widen(low, 1..=last).next()?;
+            if let Some(row) = self.find(Number(number)).filter(&is_it) {
+                return Some(row);
+            }
+            last = self.table.reach_below(number)?;
+        }
     }
 
     pub fn rows_from(&self, first: Number) -> impl Iterator<Item = Row<'_>> {

@@ -43,6 +43,13 @@ impl Table {
         Some(segment.row(segment.slot(number)?))
     }
 
+    /// The highest number of the last segment that lies before this number's.
+    pub fn reach_below(&self, number: u64) -> Option<u64> {
+        let (Ok(at) | Err(at)) = self.place_of(number / SEGMENT_ROWS);
+        let (key, _) = self.sealed.get(at.checked_sub(1)?)?;
+        Some((key + 1) * SEGMENT_ROWS - 1)
+    }
+
     /// The start of a row that is there, to be changed in place.
     pub fn head_mut<const N: usize>(&mut self, number: u64) -> &mut [u8; N] {
         let (segment, slot) = self.locate(number);
@@ -234,6 +241,18 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+
+    #[test]
+    fn reaches_across_a_gap_in_one_step() {
+        let mut table = Table::default();
+        let (middle, high) = (1 << 40, 1 << 53);
+        for number in [5, middle, high] {
+            table.push(number, [0], &[]);
+        }
+        let reached = [high, high - 1, middle, 700, 5].map(|number| table.reach_below(number));
+        let [first, second] = [0, middle].map(|start| Some(start + SEGMENT_ROWS - 1));
+        assert_eq!(reached, [second, second, first, first, None]);
+    }
 
     #[test]
     fn agrees_with_a_plain_map_and_gives_memory_back() {
