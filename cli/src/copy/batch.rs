@@ -120,15 +120,15 @@ fn advance(mut row: OrderRow, event: &Event, order: &Order) -> OrderRow {
     } else if row.redis.state == Some(State::Waiting) {
         row.redis.served_seq = Some(event.seq);
     }
-    merge(
-        &mut row,
-        order,
-        if is_amended {
-            Source::Amendment
-        } else {
-            Source::News
-        },
-    );
+    // `ADOPT` replaces all of an order. One that was bought again after a loss keeps its first time.
+    if event.adopted && row.placed_at == row.redis.placed_at {
+        (row.placed_at, row.imported) = (order.placed_at, order.imported);
+    }
+    let source = match is_amended || event.adopted {
+        true => Source::Amendment,
+        false => Source::News,
+    };
+    merge(&mut row, order, source);
     record(row, order, event.seq)
 }
 

@@ -376,13 +376,14 @@ fn refunds_since_a_loss_come_off_the_amended_lines() {
 fn without_a_loss_a_row_follows_an_adopted_order_of_another_history() {
     let database = Database::new(Engine::Sqlite);
     let mut shop = Shop::with(
-        "STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a\nAMEND ORDER a QTY 5\nCONFIRM ORDER a",
+        "STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a DATA x\nAMEND ORDER a QTY 5\nCONFIRM ORDER a",
     );
     shop.sync(&database);
     let one = json!([{"qty": 1}]);
     let refunds = ["r1", "r2"].map(|id| json!({"id": id, "items": one}));
     let order = json!({
-        "user": "ann", "id": "a", "state": "confirmed", "items": one, "revision": 3, "refunds": refunds
+        "user": "ann", "id": "a", "state": "confirmed", "items": one, "revision": 3,
+        "refunds": refunds, "placed_at": 1_700_000_000_000_u64, "data": "y"
     });
     shop.send(&format!("ADOPT {order}"));
     shop.sync(&database);
