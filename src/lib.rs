@@ -10,5 +10,5 @@ mod sandbox;
 #[allow(unsafe_code)]
 mod server;
 
-pub use commands::manifest;
+pub use commands::{Conditions, manifest};
 pub use sandbox::Sandbox;

@@ -8,15 +8,22 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::commands::{APPLY, Access, COMMANDS, Call, Error, Host, Json, Key, Output, Report};
+use crate::commands::{
+    APPLY, Access, COMMANDS, Call, Conditions, Error, Host, Json, Key, Output, Report,
+};
 use crate::sale::{Fault, Progress, Sale, UnixMs};
 
 pub struct Sandbox {
     pub now_ms: u64,
     pub is_replica: bool,
     pub out_of_memory: bool,
+    pub conditions: Conditions,
+    pub may_evict: bool,
+    /// Whether a server would have held the last write's reply until its replicas had the sale.
+    pub was_held: bool,
     random: Cell<u64>,
     is_replaying: bool,
+    has_waited: bool,
     sales: BTreeMap<Vec<u8>, Sale>,
     replicated: Vec<Vec<Vec<u8>>>,
 }
@@ -28,8 +35,12 @@ impl Sandbox {
             now_ms: 1_800_000_000_000,
             is_replica: false,
             out_of_memory: false,
+            conditions: Conditions::NONE,
+            may_evict: false,
+            was_held: false,
             random: Cell::new(seed),
             is_replaying: false,
+            has_waited: false,
             sales: BTreeMap::new(),
             replicated: Vec::new(),
         }
@@ -89,11 +100,18 @@ impl Sandbox {
         }
     }
 
+    /// What a start does that may have lost orders.
+    pub fn freeze_all(&mut self) {
+        self.sales.values_mut().for_each(Sale::freeze);
+        self.conditions.freezes_new_sales = true;
+    }
+
     pub fn delete(&mut self, key: &str) {
         self.sales.remove(key.as_bytes());
     }
 
     fn run(&mut self, args: &[&[u8]]) -> Result<Value, Error> {
+        self.was_held = false;
         let name = args.first().copied().unwrap_or_default();
         let command = COMMANDS
             .iter()
@@ -128,6 +146,7 @@ impl Sandbox {
         }
         .run(&args[2..]);
         self.sales = sales;
+        self.was_held = result.is_ok() && report.is_held();
 
         if report.verbatim {
             self.replicated
@@ -138,6 +157,11 @@ impl Sandbox {
                     .map(<[u8]>::to_vec)
                     .into(),
             );
+        }
+        // Nothing can happen during a wait, so it ends as its timeout would.
+        self.has_waited = report.wait_ms.is_some();
+        if self.has_waited {
+            return self.run(args);
         }
         result.map(|()| serde_json::from_slice(&reply).expect("a command gives one whole reply"))
     }
@@ -163,8 +187,20 @@ impl Host for Sandbox {
         self.out_of_memory
     }
 
-    fn may_block(&self) -> bool {
+    fn conditions(&self) -> Conditions {
+        self.conditions
+    }
+
+    fn may_evict(&self) -> bool {
+        self.may_evict
+    }
+
+    fn is_in_transaction(&self) -> bool {
         false
+    }
+
+    fn may_block(&self) -> bool {
+        !self.has_waited
     }
 
     fn is_replaying(&self) -> bool {
@@ -184,5 +220,9 @@ impl Key for Option<Entry<'_, Vec<u8>, Sale>> {
         if let Some(entry) = self.take() {
             entry.or_insert(sale);
         }
+    }
+
+    fn acknowledged_events(&mut self) -> Option<u64> {
+        None
     }
 }

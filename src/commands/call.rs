@@ -1,13 +1,14 @@
 //! A command, and one run of it: the steps that all handlers share.
 
 use super::args::{Args, Options};
+use super::durability::{Durability, Waits, check_eviction};
 use super::error::Error;
 use super::host::{Host, Key, Sink};
 use super::json::Json;
 use super::syntax::{Arg, FORMAT};
 use super::{values, views};
 use crate::sale::limits::SPARE_BYTES_MAX;
-use crate::sale::{Answer, Change, Effect, Fault, Outcome, Sale, UnixMs};
+use crate::sale::{Answer, Change, Effect, Fault, Outcome, RuleChanges, Sale, UnixMs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -65,7 +66,18 @@ pub struct Report {
     pub answers: Vec<Answer>,
     /// Nothing was replied: run the command again at the next event, or after this long.
     pub wait_ms: Option<u64>,
+    pub(super) waits: Waits,
+    /// Whether the reply is held if it vouches for anything.
+    holds: bool,
     json: Vec<u8>,
+}
+
+impl Report {
+    /// Whether a write's reply must wait until the replicas have the sale as it is.
+    #[inline(always)]
+    pub fn is_held(&self) -> bool {
+        self.effect.vouches && self.holds
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +116,7 @@ impl Call<'_> {
         report.effect.clear();
         report.answers.clear();
         report.json.clear();
-        (report.verbatim, report.wait_ms) = (false, None);
+        (report.verbatim, report.wait_ms, report.waits) = (false, None, Waits::ByRule);
         (self.command.handler)(self, Args::new(self.command.name, self.command.args, args))
     }
 
@@ -116,17 +128,24 @@ impl Call<'_> {
         self.write_order(None, |change| decide(change).map(Outcome::from))
     }
 
-    /// A write that makes the sale if it is missing.
+    /// A write of rules that makes the sale if it is missing.
     pub(super) fn write_or_create(
         &mut self,
+        rules: &RuleChanges,
         decide: impl FnOnce(&mut Change) -> Result<Answer, Fault>,
     ) -> Result<(), Error> {
+        self.out.report.waits = Waits::under(rules);
         if self.key.open()?.is_some() {
             return self.write(decide);
         }
         let mut sale = Sale::default();
-        let answer = decide(&mut self.out.begin(&mut sale, self.command, self.host)?)?;
+        let mut change = self.out.begin(&mut sale, self.command, self.host)?;
+        check_eviction(self.host)?;
+        let answer = decide(&mut change)?;
         if answer == Answer::Ok {
+            if self.host.conditions().freezes_new_sales {
+                change.freeze();
+            }
             self.key.create(sale);
         }
         self.out.answer(answer);
@@ -176,25 +195,48 @@ impl Call<'_> {
 }
 
 impl Output<'_> {
-    #[inline(always)]
     pub(super) fn begin<'a>(
         &'a mut self,
         sale: &'a mut Sale,
         command: &Command,
-        host: &dyn Host,
+        host: &'a dyn Host,
     ) -> Result<Change<'a>, Error> {
+        let (change, durability) = self.begin_purchase(sale, command, host)?;
+        durability.check_waiting()?;
+        Ok(change)
+    }
+
+    /// Leaves it to the caller to check that the answer can wait, since most are refusals.
+    #[inline(always)]
+    pub(super) fn begin_purchase<'a>(
+        &'a mut self,
+        sale: &'a mut Sale,
+        command: &Command,
+        host: &'a dyn Host,
+    ) -> Result<(Change<'a>, Durability<'a>), Error> {
         // A writable replica would sell the units that its primary sells too.
         if host.is_replica() {
             return Err(Error::read_only());
         }
+        let durability = Durability::check(host, self.report.waits, sale.rules())?;
+        self.report.holds = durability.is_held;
         let mut change = sale.change(&mut self.report.effect, host.now(), || host.random())?;
         change.is_out_of_memory = command.access == Access::Write && host.is_out_of_memory();
-        Ok(change)
+        Ok((change, durability))
+    }
+
+    /// Comes before the reply.
+    #[inline(always)]
+    fn hold_if_it_vouches(&mut self) {
+        if self.report.is_held() {
+            self.sink.hold();
+        }
     }
 
     #[inline]
     pub(super) fn answer(&mut self, answer: Answer) {
         self.report.answers.push(answer);
+        self.hold_if_it_vouches();
         self.sink.text(answer.word().as_bytes());
     }
 
@@ -219,6 +261,7 @@ impl Output<'_> {
 
     /// As a map, unless JSON is asked for.
     pub(super) fn show(&mut self, format: Option<Format>, view: impl FnOnce(&mut dyn Sink)) {
+        self.hold_if_it_vouches();
         if format != Some(Format::Json) {
             return view(self.sink);
         }

@@ -5,6 +5,7 @@
 
 mod args;
 mod call;
+mod durability;
 mod error;
 mod handlers;
 mod host;
@@ -19,7 +20,7 @@ mod views;
 
 pub use call::{Access, Call, Command, Output, Report};
 pub use error::{Error, Quoted};
-pub use host::{Field, Host, Key, Sink};
+pub use host::{Conditions, Field, Host, Key, Sink};
 pub use json::Json;
 pub use manifest::manifest;
 pub use syntax::{Arg, Kind};

@@ -20,6 +20,18 @@ impl Host for Clock {
         false
     }
 
+    fn conditions(&self) -> Conditions {
+        Conditions::NONE
+    }
+
+    fn may_evict(&self) -> bool {
+        false
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        false
+    }
+
     fn may_block(&self) -> bool {
         false
     }
@@ -36,6 +48,10 @@ impl Key for Option<Sale> {
 
     fn create(&mut self, sale: Sale) {
         *self = Some(sale);
+    }
+
+    fn acknowledged_events(&mut self) -> Option<u64> {
+        None
     }
 }
 

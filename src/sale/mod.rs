@@ -17,7 +17,7 @@ mod terms;
 
 pub use decide::{
     Adoption, Amendment, Change, Confirmation, Direction, Guard, Purchase, QuotaRequest,
-    RefundRequest, RefundWanted, Terms,
+    RefundRequest, RefundWanted, Terms, Vouching,
 };
 pub use format::{Cursor, Effect, FORMAT_VERSION};
 pub use state::{Event, Progress, Quota, Sale, Stock, Unreadable};

@@ -1,6 +1,7 @@
 //! What every call between the module and the server needs.
 
-use std::ffi::{CString, c_int};
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_int};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -35,6 +36,18 @@ pub fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A value that commands read too often for a lock. A thread-local would cost a call in a library.
+pub struct Global<T>(pub Cell<T>);
+
+// SAFETY: `free` uses none, and the server's global lock puts all other callbacks one after another.
+unsafe impl<T: Send> Sync for Global<T> {}
+
+impl<T> Global<T> {
+    pub const fn new(value: T) -> Self {
+        Self(Cell::new(value))
+    }
+}
+
 pub fn now() -> UnixMs {
     // SAFETY: takes no argument.
     let millis = unsafe { api!(RedisModule_Milliseconds)() };
@@ -48,12 +61,20 @@ pub fn c_string(text: impl Display) -> CString {
 
 #[cold]
 pub fn warn(message: impl Display) {
+    log(c"warning", message);
+}
+
+pub fn notice(message: impl Display) {
+    log(c"notice", message);
+}
+
+fn log(level: &CStr, message: impl Display) {
     let message = c_string(format_args!("seckill: {message}"));
     // SAFETY: the context may be null, and the format takes one C string.
     unsafe {
         api!(RedisModule_Log)(
             ptr::null_mut(),
-            c"warning".as_ptr(),
+            level.as_ptr(),
             c"%s".as_ptr(),
             message.as_ptr(),
         )

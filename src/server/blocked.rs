@@ -74,13 +74,16 @@ impl Readers {
     }
 
     /// Blocks the running command's client; 0 ms is for ever. `resume` is called once to answer it,
-    /// and must call [`end_wait`].
-    pub fn add(&self, context: Context, wait_ms: u64, resume: raw::RedisModuleCmdFunc) {
+    /// and must call [`end_wait`]. Gives false if the server refuses, as Valkey does for a subscriber.
+    pub fn add(&self, context: Context, wait_ms: u64, resume: raw::RedisModuleCmdFunc) -> bool {
         let (ctx, wait_ms) = (context.raw(), wait_ms.min(WAIT_MS_MAX).cast_signed());
-        // SAFETY: the context is that of a command that may block, so the handle is a live one. The
+        // SAFETY: the context is that of a command that may block, and the handle is checked. The
         // timer is stopped before the handle is freed.
         let (client, timer) = unsafe {
             let handle = api!(RedisModule_BlockClient)(ctx, resume, resume, Some(forget), 0);
+            if handle.is_null() {
+                return false;
+            }
             api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect));
             let timer = (wait_ms > 0).then(|| {
                 api!(RedisModule_CreateTimer)(ctx, wait_ms, Some(on_timeout), handle.cast())
@@ -90,6 +93,7 @@ impl Readers {
         let (mut blocked, group) = (lock(&BLOCKED), Some(self.group));
         blocked.waits.insert(client, Wait { group, timer });
         blocked.groups.entry(self.group).or_default().insert(client);
+        true
     }
 }
 

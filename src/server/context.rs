@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use redis_module::raw;
 
@@ -10,6 +12,8 @@ use crate::commands::APPLY;
 
 pub const LOADING_FLAGS: u32 =
     raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING;
+
+static DETACHED: AtomicPtr<raw::RedisModuleCtx> = AtomicPtr::new(ptr::null_mut());
 
 /// The context of the callback that is running.
 #[derive(Clone, Copy)]
@@ -25,6 +29,13 @@ impl<'a> Str<'a> {
     /// `string` must be a string of the server's that stays unchanged for `'a`.
     pub unsafe fn new(string: *const raw::RedisModuleString) -> Self {
         Self(string.cast_mut(), PhantomData)
+    }
+
+    /// # Safety
+    /// `argv` must be `argc` such strings.
+    pub unsafe fn all(argv: *mut *mut raw::RedisModuleString, argc: c_int) -> &'a [Self] {
+        // SAFETY: a `Str` is laid out as the pointer that it wraps.
+        unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) }
     }
 
     pub fn raw(self) -> *mut raw::RedisModuleString {
@@ -47,6 +58,18 @@ impl Context<'_> {
         Self(ctx, PhantomData)
     }
 
+    /// Makes the context that [`Context::detached`] gives. This one must be the loading context.
+    pub fn detach(self) {
+        // SAFETY: the context is alive.
+        let own = unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(self.0) };
+        DETACHED.store(own, Ordering::Relaxed);
+    }
+
+    /// A context of the module's own, for callbacks that come with none. It is never freed.
+    pub fn detached() -> Context<'static> {
+        Context(DETACHED.load(Ordering::Relaxed), PhantomData)
+    }
+
     pub fn raw(self) -> *mut raw::RedisModuleCtx {
         self.0
     }
@@ -56,7 +79,7 @@ impl Context<'_> {
         unsafe { api!(RedisModule_GetContextFlags)(self.0) }.cast_unsigned()
     }
 
-    fn has_any_flag(self, flags: u32) -> bool {
+    pub fn has_any_flag(self, flags: u32) -> bool {
         self.flags() & flags != 0
     }
 
@@ -64,8 +87,35 @@ impl Context<'_> {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
     }
 
+    /// Whether this is a replica whose link to its primary is up.
+    pub fn is_linked(self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_REPLICA_IS_ONLINE)
+    }
+
     pub fn is_in_cluster(self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+    }
+
+    /// A cluster's replica takes that role only a moment after it has started.
+    pub fn is_meant_as_replica(self) -> bool {
+        let mut flags = 0;
+        let (no_text, no_port) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the id is the server's own, and it skips the results that have no place.
+        let is_known = self.is_in_cluster()
+            && unsafe {
+                // Redis 7.0 gives the id without an end, and wants it with one.
+                let mut id = [0; raw::REDISMODULE_NODE_ID_LEN as usize + 1];
+                ptr::copy(
+                    api!(RedisModule_GetMyClusterID)(),
+                    id.as_mut_ptr(),
+                    id.len() - 1,
+                );
+                let id = id.as_ptr();
+                api!(RedisModule_GetClusterNodeInfo)(
+                    self.0, id, no_text, no_text, no_port, &mut flags,
+                ) == OK
+            };
+        self.has_replica_role() || is_known && flags & raw::REDISMODULE_NODE_SLAVE as c_int != 0
     }
 
     pub fn is_loading(self) -> bool {
@@ -128,6 +178,15 @@ impl Context<'_> {
                 effect.len(),
             ) == OK
         }
+    }
+
+    /// Replicates a command that stays out of the AOF.
+    pub fn tell_replicas(self, command: &CStr, [first, second]: [&CStr; 2]) {
+        let (name, format) = (command.as_ptr(), c"Acc".as_ptr());
+        // SAFETY: the format takes two C strings.
+        unsafe {
+            api!(RedisModule_Replicate)(self.0, name, format, first.as_ptr(), second.as_ptr())
+        };
     }
 
     pub fn replicate_verbatim(self) {

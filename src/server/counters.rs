@@ -4,36 +4,48 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::sale::{Answer, EventKind, Sale, Tally};
 
-static ANSWERS: [AtomicU64; Answer::ALL.len()] = [const { AtomicU64::new(0) }; _];
-static EVENTS: [AtomicU64; EventKind::ALL.len()] = [const { AtomicU64::new(0) }; _];
-static SALES: AtomicU64 = AtomicU64::new(0);
-static DAMAGED_SALES: AtomicU64 = AtomicU64::new(0);
-static WAITING_ORDERS: AtomicU64 = AtomicU64::new(0);
+/// Only the server's own thread counts, so this needs no locked instruction.
+pub struct Counter(AtomicU64);
 
-/// Only commands count, and they run one at a time, so this needs no locked instruction.
-fn add(counter: &AtomicU64, count: u64) {
-    let sum = counter.load(Ordering::Relaxed).wrapping_add(count);
-    counter.store(sum, Ordering::Relaxed);
+static ANSWERS: [Counter; Answer::ALL.len()] = [const { Counter::new() }; _];
+static EVENTS: [Counter; EventKind::ALL.len()] = [const { Counter::new() }; _];
+pub static NOREPLICAS: Counter = Counter::new();
+pub static UNSURE: Counter = Counter::new();
+static CENSUS: [AtomicU64; 5] = [const { AtomicU64::new(0) }; _];
+
+impl Counter {
+    const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    pub fn add(&self, count: u64) {
+        self.0
+            .store(self.get().wrapping_add(count), Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 pub fn count_answers(answers: &[Answer]) {
     for &answer in answers {
-        add(&ANSWERS[answer as usize], 1);
+        ANSWERS[answer as usize].add(1);
     }
 }
 
 pub fn count_events(tally: &Tally) {
     for (kind, count) in tally.iter() {
-        add(&EVENTS[kind.index()], count.into());
+        EVENTS[kind.index()].add(count.into());
     }
 }
 
 pub fn answers(answer: Answer) -> u64 {
-    ANSWERS[answer as usize].load(Ordering::Relaxed)
+    ANSWERS[answer as usize].get()
 }
 
 pub fn events(kind: EventKind) -> u64 {
-    EVENTS[kind.index()].load(Ordering::Relaxed)
+    EVENTS[kind.index()].get()
 }
 
 /// What is in memory now: in one sale, or in all of them.
@@ -41,6 +53,8 @@ pub fn events(kind: EventKind) -> u64 {
 pub struct Census {
     pub sales: u64,
     pub damaged_sales: u64,
+    pub frozen_sales: u64,
+    pub unlogged_freezes: u64,
     pub waiting_orders: u64,
 }
 
@@ -49,28 +63,47 @@ impl Census {
         Self {
             sales: 1,
             damaged_sales: sale.is_damaged().into(),
+            frozen_sales: sale.rules().frozen.into(),
+            unlogged_freezes: sale.owes_freeze().into(),
             waiting_orders: sale.waiting_count(),
         }
     }
 
     pub fn of_all() -> Self {
+        let [
+            sales,
+            damaged_sales,
+            frozen_sales,
+            unlogged_freezes,
+            waiting_orders,
+        ] = CENSUS.each_ref().map(|count| count.load(Ordering::Relaxed));
         Self {
-            sales: SALES.load(Ordering::Relaxed),
-            damaged_sales: DAMAGED_SALES.load(Ordering::Relaxed),
-            waiting_orders: WAITING_ORDERS.load(Ordering::Relaxed),
+            sales,
+            damaged_sales,
+            frozen_sales,
+            unlogged_freezes,
+            waiting_orders,
         }
+    }
+
+    fn counts(self) -> [u64; 5] {
+        [
+            self.sales,
+            self.damaged_sales,
+            self.frozen_sales,
+            self.unlogged_freezes,
+            self.waiting_orders,
+        ]
     }
 
     /// Replaces one sale's share of the whole. Any thread may do that.
     #[inline]
     pub fn update(&mut self, new: Self) {
         if *self != new {
-            for (whole, old, new) in [
-                (&SALES, self.sales, new.sales),
-                (&DAMAGED_SALES, self.damaged_sales, new.damaged_sales),
-                (&WAITING_ORDERS, self.waiting_orders, new.waiting_orders),
-            ] {
-                whole.fetch_add(new.wrapping_sub(old), Ordering::Relaxed);
+            for ((whole, old), new) in CENSUS.iter().zip(self.counts()).zip(new.counts()) {
+                if new != old {
+                    whole.fetch_add(new.wrapping_sub(old), Ordering::Relaxed);
+                }
             }
             *self = new;
         }

@@ -7,8 +7,8 @@ use redis_module::raw;
 
 use super::api::{now, shielded, warn};
 use super::context::{Context, Str};
-use super::expiry;
 use super::stored::{Stored, set_sale_type};
+use super::{expiry, restart};
 use crate::commands::{LOAD, Quoted};
 use crate::sale::{Corrupt, FORMAT_VERSION, Progress, Sale};
 
@@ -63,7 +63,9 @@ unsafe fn sale<'a>(value: *const c_void) -> &'a Sale {
 fn store(sale: Sale, db: c_int, name: &[u8]) -> *mut c_void {
     let mut stored = Stored::new(sale);
     expiry::track(&mut stored, now(), || (db, name));
-    stored.into_value()
+    let value = stored.into_value();
+    restart::note_sale();
+    value
 }
 
 unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *mut c_void {
@@ -82,7 +84,10 @@ unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *m
     };
     // SAFETY: `io` is open for reading.
     let loaded = shielded(|| match unsafe { read_chunks(io, version) } {
-        Ok(sale) => store(sale, db, name),
+        Ok(sale) => {
+            restart::note_format(version);
+            store(sale, db, name)
+        }
         Err(corrupt) => {
             warn(format_args!("cannot load key {}: {corrupt}", Quoted(name)));
             ptr::null_mut()
@@ -174,9 +179,8 @@ unsafe extern "C" fn free_effort(
 }
 
 unsafe extern "C" fn free(value: *mut c_void) {
-    // SAFETY: the server gives the value up. All that dropping it touches is atomic or behind a lock,
-    // so any thread may do it.
-    drop(unsafe { Box::from_raw(value.cast::<Stored>()) });
+    // SAFETY: the server gives the value up.
+    unsafe { Stored::free(value) };
 }
 
 /// Called when a sale leaves its name, whether for good or for another.

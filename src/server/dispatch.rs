@@ -1,6 +1,5 @@
 //! Running a command for the server: the one place that replicates.
 
-use std::cell::Cell;
 use std::ffi::{CString, c_int};
 use std::sync::LazyLock;
 
@@ -8,13 +7,14 @@ use arrayvec::ArrayVec;
 use redis_module::raw;
 use seq_macro::seq;
 
-use super::api::{OK, c_string, shielded, warn};
+use super::api::{Global, OK, c_string, shielded, warn};
 use super::blocked::{self, Readers};
 use super::context::{Context, Str};
 use super::host::ServerHost;
 use super::key::{Mode, ServerKey};
 use super::reply::Reply;
-use super::{counters, expiry};
+use super::stored::Stored;
+use super::{counters, expiry, replicas, restart};
 use crate::commands::{Access, COMMANDS, Call, Command, Error, Host, Output, Quoted, Report};
 use crate::sale::{EventKind, Tally};
 
@@ -24,13 +24,8 @@ const ARGS_ON_STACK_MAX: usize = 32;
 static NOTIFICATIONS: LazyLock<[CString; EventKind::ALL.len()]> =
     LazyLock::new(|| EventKind::ALL.map(|kind| c_string(format_args!("seckill.{}", kind.word()))));
 
-/// The buffers that one command leaves to the next. A thread-local would cost a call in a library.
-struct Spare(Cell<Option<Box<Report>>>);
-
-// SAFETY: only commands use it, and the server's global lock puts those one after another.
-unsafe impl Sync for Spare {}
-
-static SPARE: Spare = Spare(Cell::new(None));
+/// The buffers that one command leaves to the next.
+static SPARE: Global<Option<Box<Report>>> = Global::new(None);
 
 type Argv = *mut *mut raw::RedisModuleString;
 type Entry = unsafe extern "C" fn(*mut raw::RedisModuleCtx, Argv, c_int) -> c_int;
@@ -46,38 +41,33 @@ unsafe extern "C" fn entry<const ROW: usize, const HAS_WAITED: bool>(
     argv: Argv,
     argc: c_int,
 ) -> c_int {
-    // SAFETY: the server passes a context and `argc` strings that outlast the call, and `Str` is
-    // laid out as the pointer that it wraps.
-    let (context, args) = unsafe {
-        (
-            Context::new(ctx),
-            std::slice::from_raw_parts(argv.cast::<Str>(), argc as usize),
-        )
-    };
+    // SAFETY: the server passes a context and `argc` strings that outlast the call.
+    let (context, args) = unsafe { (Context::new(ctx), Str::all(argv, argc)) };
     const TABLE: &[Command] = &COMMANDS;
-    match TABLE.get(ROW) {
-        Some(command) if HAS_WAITED => resume(command, context, args),
-        Some(command) => dispatch(
-            command,
-            &ServerHost::new(context),
-            args,
-            Some(entry::<ROW, true>),
-        ),
-        None => {}
+    match (TABLE.get(ROW), args) {
+        (Some(command), [_, key, args @ ..]) => {
+            let host = &ServerHost::new(context, *key, HAS_WAITED);
+            match HAS_WAITED {
+                true => resume(command, host, args),
+                false => dispatch(command, host, args, Some(entry::<ROW, true>)),
+            }
+        }
+        (Some(command), _) => Reply::new(context).fail(&Error::wrong_arity(command.name)),
+        (None, _) => {}
     }
     OK
 }
 
-fn resume(command: &'static Command, context: Context, args: &[Str]) {
+fn resume(command: &'static Command, host: &ServerHost, args: &[Str]) {
+    let context = host.context;
     blocked::end_wait(context);
     // The server has not routed this second run. A sale that has moved must not look deleted.
-    let is_gone = |name: &Str| ServerKey::peek(context, *name).stored().is_none();
-    if context.is_in_cluster() && args.get(1).is_some_and(is_gone) {
+    if context.is_in_cluster() && ServerKey::peek(context, host.key).stored().is_none() {
         return Reply::new(context).fail(&Error(
             "TRYAGAIN the sale left this node during the wait".into(),
         ));
     }
-    dispatch(command, &ServerHost::after_waiting(context), args, None);
+    dispatch(command, host, args, None);
 }
 
 fn dispatch(
@@ -86,9 +76,6 @@ fn dispatch(
     args: &[Str],
     after_waiting: raw::RedisModuleCmdFunc,
 ) {
-    let [_, name, args @ ..] = args else {
-        return Reply::new(host.context).fail(&Error::wrong_arity(command.name));
-    };
     shielded(|| {
         let (mut few, many): (ArrayVec<_, ARGS_ON_STACK_MAX>, Vec<_>);
         let bytes = args.iter().map(|arg| arg.bytes());
@@ -104,8 +91,8 @@ fn dispatch(
         // None is spare if this command runs inside another of ours: another module may answer a
         // notification that way.
         let mut report = SPARE.0.take().unwrap_or_default();
-        if run(command, host, *name, args, &mut report, after_waiting) {
-            announce(command, host, *name, &report.effect.tally);
+        if run(command, host, args, &mut report, after_waiting) {
+            announce(command, host, &report.effect.tally);
         }
         SPARE.0.set(Some(report));
     });
@@ -115,14 +102,17 @@ fn dispatch(
 fn run(
     command: &'static Command,
     host: &ServerHost,
-    name: Str,
     args: &[&[u8]],
     report: &mut Report,
     after_waiting: raw::RedisModuleCmdFunc,
 ) -> bool {
     let context = host.context;
     let writes = command.access != Access::Read;
-    let mut key = ServerKey::new(context, name, if writes { Mode::Write } else { Mode::Read });
+    let mut key = ServerKey::new(
+        context,
+        host.key,
+        if writes { Mode::Write } else { Mode::Read },
+    );
     let mut reply = Reply::new(context);
     let mut call = Call {
         command,
@@ -135,54 +125,93 @@ fn run(
     };
     let result = shielded(|| call.run(args));
 
-    let mut is_sound = result.is_some();
-    match result {
-        Some(Ok(())) => {}
-        Some(Err(error)) => {
-            // Nobody reads the reply to what a primary or an AOF sent.
-            if report.verbatim {
-                let (key, db) = (Quoted(name.bytes()), context.db());
-                warn(format_args!("key {key} in db {db}: {}", error.0));
-            }
-            reply.fail(&error);
-        }
-        None => reply.fail(&Error::new("internal error; see the server's log")),
+    let is_sound = result.is_some();
+    let has_failed = !matches!(result, Some(Ok(())));
+    if has_failed {
+        fail(host, report, &mut reply, result.and_then(Result::err));
     }
     counters::count_answers(&report.answers);
 
-    if !writes {
-        if let Some(wait_ms) = report.wait_ms.filter(|_| is_sound)
-            && let Some(stored) = key.stored()
-        {
-            let events = stored.sale.event_count();
-            let readers = stored.readers.get_or_insert_with(|| Readers::new(events));
-            readers.add(context, wait_ms, after_waiting);
-        }
-        return false;
-    }
-    if report.verbatim {
-        context.replicate_verbatim();
-    } else if !report.effect.bytes().is_empty() {
-        is_sound &= context.replicate(name, report.effect.bytes());
-    } else if is_sound {
-        return false;
-    }
-    if let Some(stored) = key.stored() {
-        if !is_sound {
-            warn(format_args!(
-                "key {}: a write broke off or did not replicate; the sale is damaged",
-                Quoted(name.bytes())
-            ));
+    if report.verbatim && is_lost_on_replica(host, &mut key, has_failed) {
+        if let Some(stored) = key.stored() {
             stored.sale.mark_damaged();
+            stored.note_change();
         }
-        stored.note_change();
-        expiry::track(stored, host.now(), || (context.db(), name.bytes()));
+        replicas::stop_following();
+        return false;
+    }
+    if writes && (report.verbatim || !report.effect.bytes().is_empty() || !is_sound) {
+        publish(host, &mut key, report, is_sound);
+    } else if let Some(wait_ms) = report.wait_ms.filter(|_| is_sound)
+        && let Some(stored) = key.stored()
+    {
+        let events = stored.sale.event_count();
+        let readers = stored.readers.get_or_insert_with(|| Readers::new(events));
+        if !readers.add(context, wait_ms, after_waiting) {
+            reply.fail(&Error::new(
+                "this connection cannot wait; send BLOCK on one that has not subscribed",
+            ));
+        }
+    }
+    if let Some(recording) = reply.into_recording() {
+        match key.stored().and_then(|stored| stored.marks.awaited()) {
+            Some(round) => replicas::hold(context, round, recording),
+            None => recording.send(context),
+        }
     }
     !report.effect.tally.is_empty()
 }
 
-fn announce(command: &Command, host: &ServerHost, name: Str, tally: &Tally) {
-    let context = host.context;
+/// There is no error if the command broke off.
+#[cold]
+fn fail(host: &ServerHost, report: &Report, reply: &mut Reply, error: Option<Error>) {
+    let error = error.unwrap_or_else(|| Error::new("internal error; see the server's log"));
+    // Nobody reads the reply to what a primary or an AOF sent.
+    if report.verbatim {
+        let (key, db) = (Quoted(host.key.bytes()), host.context.db());
+        warn(format_args!("key {key} in db {db}: {}", error.0));
+    }
+    counters::NOREPLICAS.add(error.0.starts_with("NOREPLICAS").into());
+    reply.fail(&error);
+}
+
+/// Replicates a write, and brings all that this server keeps about the sale up to date.
+#[inline(always)]
+fn publish(host: &ServerHost, key: &mut ServerKey, report: &Report, mut is_sound: bool) {
+    let (context, name) = (host.context, host.key);
+    if report.verbatim {
+        context.replicate_verbatim();
+    } else if !report.effect.bytes().is_empty() {
+        is_sound &= context.replicate(name, report.effect.bytes());
+    }
+    let Some(stored) = key.stored() else {
+        return;
+    };
+    if !is_sound {
+        warn(format_args!(
+            "key {}: a write broke off or did not replicate; the sale is damaged",
+            Quoted(name.bytes())
+        ));
+        stored.sale.mark_damaged();
+    }
+    if !report.effect.tally.is_empty() || report.verbatim || !is_sound {
+        stored.note_change();
+    }
+    expiry::track(stored, host.now(), || (context.db(), name.bytes()));
+    if key.is_new {
+        restart::note_sale();
+    }
+}
+
+/// Whether a replica has just been sent a change that it could not apply.
+#[inline]
+fn is_lost_on_replica(host: &ServerHost, key: &mut ServerKey, has_failed: bool) -> bool {
+    let is_damaged = |stored: &mut Stored| stored.sale.is_damaged_for_good();
+    (has_failed || key.stored().is_some_and(is_damaged)) && host.is_replica() && !host.is_loading()
+}
+
+fn announce(command: &Command, host: &ServerHost, tally: &Tally) {
+    let (context, name) = (host.context, host.key);
     context.signal_modified(name);
     // Replaying an AOF is no news.
     if command.access == Access::Internal && host.is_loading() {

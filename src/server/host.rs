@@ -1,37 +1,34 @@
 //! What a command may ask of the server.
 
 use std::cell::OnceCell;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use redis_module::raw;
 
 use super::api::now;
-use super::context::{Context, LOADING_FLAGS};
-use crate::commands::Host;
+use super::conditions::{self, Eviction};
+use super::context::{Context, LOADING_FLAGS, Str};
+use super::key::ServerKey;
+use crate::commands::{Conditions, Host};
 use crate::sale::UnixMs;
-
-/// False only on a primary. The context's flags are too slow to ask for on every purchase.
-static MAY_BE_REPLICA: AtomicBool = AtomicBool::new(false);
-
-pub fn note_role(may_be_replica: bool) {
-    MAY_BE_REPLICA.store(may_be_replica, Ordering::Relaxed);
-}
 
 /// The server as one command sees it, at one instant.
 pub struct ServerHost<'a> {
     pub context: Context<'a>,
+    pub key: Str<'a>,
     now: OnceCell<UnixMs>,
     flags: OnceCell<u32>,
+    /// The command has been blocked, and must answer now.
     has_waited: bool,
 }
 
 impl<'a> ServerHost<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub fn new(context: Context<'a>, key: Str<'a>, has_waited: bool) -> Self {
         Self {
             context,
+            key,
             now: OnceCell::new(),
             flags: OnceCell::new(),
-            has_waited: false,
+            has_waited,
         }
     }
 
@@ -41,14 +38,6 @@ impl<'a> ServerHost<'a> {
 
     fn has_any_flag(&self, flags: u32) -> bool {
         self.flags.get_or_init(|| self.context.flags()) & flags != 0
-    }
-
-    /// For a command that has been blocked, and must answer now.
-    pub fn after_waiting(context: Context<'a>) -> Self {
-        Self {
-            has_waited: true,
-            ..Self::new(context)
-        }
     }
 }
 
@@ -65,11 +54,27 @@ impl Host for ServerHost<'_> {
     }
 
     fn is_replica(&self) -> bool {
-        MAY_BE_REPLICA.load(Ordering::Relaxed) && self.context.has_replica_role()
+        conditions::is_replica()
     }
 
     fn is_out_of_memory(&self) -> bool {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_OOM)
+    }
+
+    fn conditions(&self) -> Conditions {
+        conditions::get()
+    }
+
+    fn may_evict(&self) -> bool {
+        match conditions::eviction() {
+            Eviction::Nothing => false,
+            Eviction::KeysWithTtl => ServerKey::peek(self.context, self.key).has_ttl(),
+            Eviction::AnyKey => true,
+        }
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_MULTI | raw::REDISMODULE_CTX_FLAGS_LUA)
     }
 
     fn is_replaying(&self) -> bool {
@@ -80,10 +85,7 @@ impl Host for ServerHost<'_> {
 
     fn may_block(&self) -> bool {
         !self.has_waited
-            && !self.has_any_flag(
-                raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-                    | raw::REDISMODULE_CTX_FLAGS_MULTI
-                    | raw::REDISMODULE_CTX_FLAGS_LUA,
-            )
+            && !self.is_in_transaction()
+            && !self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING)
     }
 }

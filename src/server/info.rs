@@ -1,37 +1,15 @@
 //! `INFO seckill`.
 
 use std::ffi::c_int;
-use std::sync::Mutex;
 
 use redis_module::raw;
 
 use super::agenda::Agenda;
-use super::api::{OK, c_string, lock, now, shielded, warn};
+use super::api::{OK, c_string, now, shielded};
 use super::context::Context;
 use super::counters::{self, Census};
-use super::expiry;
-use crate::sale::{Answer, EventKind, UnixMs};
-
-static EVICTION_WARNING: Mutex<Option<String>> = Mutex::new(None);
-
-/// No key can be pinned against eviction, so all that the module can do is warn.
-pub fn check_eviction_policy(context: Context) {
-    let policy = context
-        .server_info(c"memory", c"maxmemory_policy")
-        .filter(|policy| policy != "noeviction");
-    let warning = policy.map(|policy| {
-        let victim = if policy.starts_with("volatile") {
-            "a sale that has a TTL"
-        } else {
-            "a sale"
-        };
-        format!("maxmemory-policy {policy} can evict {victim} with all its orders; set noeviction")
-    });
-    let before = std::mem::replace(&mut *lock(&EVICTION_WARNING), warning.clone());
-    if before != warning {
-        warning.iter().for_each(warn);
-    }
-}
+use super::{conditions, expiry, replicas, restart};
+use crate::sale::{Answer, EventKind, Fault, UnixMs};
 
 pub fn register(context: Context) -> Result<(), String> {
     // SAFETY: the context is the loading one.
@@ -44,11 +22,31 @@ pub fn register(context: Context) -> Result<(), String> {
 }
 
 fn numbers() -> Vec<(String, u64)> {
-    let (census, now) = (Census::of_all(), now());
+    let (census, conditions, now) = (Census::of_all(), conditions::get(), now());
     let mut numbers = vec![
         ("sales".into(), census.sales),
         ("damaged_sales".into(), census.damaged_sales),
         ("waiting_orders".into(), census.waiting_orders),
+        ("frozen_sales".into(), census.frozen_sales),
+        (
+            "freeze_new_sales".into(),
+            conditions.freezes_new_sales.into(),
+        ),
+        (
+            "eviction_risk".into(),
+            conditions::eviction_warning().is_some().into(),
+        ),
+        (
+            "replicas_in_step".into(),
+            conditions.replicas_in_step.into(),
+        ),
+        (
+            "replicas_needed".into(),
+            (conditions.replicas_needed * u16::from(conditions.awaits_replicas)).into(),
+        ),
+        ("held_replies".into(), replicas::held_count() as u64),
+        ("errors_noreplicas".into(), counters::NOREPLICAS.get()),
+        ("errors_unsure".into(), counters::UNSURE.get()),
     ];
 
     let agendas = expiry::agendas_due(now);
@@ -77,6 +75,30 @@ fn numbers() -> Vec<(String, u64)> {
     numbers
 }
 
+/// What is wrong, and its cure.
+fn warnings() -> impl Iterator<Item = (&'static str, String)> {
+    let conditions = conditions::get();
+    let no_replicas = Fault::NoReplicas {
+        in_step: conditions.replicas_in_step,
+        needed: conditions.replicas_needed,
+    };
+    let fault = |fault: Fault, holds: bool| holds.then(|| fault.to_string());
+    [
+        ("warning", conditions::eviction_warning()),
+        ("warning_frozen", restart::warning()),
+        (
+            "warning_replicas",
+            fault(no_replicas, conditions.lacks_replicas()),
+        ),
+        (
+            "warning_state_file",
+            fault(Fault::NoStateFile, conditions.lacks_state_file),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(name, warning)| Some((name, warning?)))
+}
+
 unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, for_crash_report: c_int) {
     // A crashing server may hold the locks and have a broken heap.
     // SAFETY: the context outlasts this call. The empty name stands for the module's.
@@ -85,19 +107,16 @@ unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, for_crash_report:
         return;
     }
     shielded(|| {
-        let warning = lock(&EVICTION_WARNING).as_ref().map(c_string);
-        let risk = ("eviction_risk".into(), warning.is_some().into());
-        for (name, number) in numbers().into_iter().chain([risk]) {
+        for (name, number) in numbers() {
             // SAFETY: the section is open, and the server copies the name.
             unsafe {
                 api!(RedisModule_InfoAddFieldULongLong)(ctx, c_string(name).as_ptr(), number)
             };
         }
-        if let Some(warning) = warning {
-            // SAFETY: the section is open, and the server copies the text.
-            unsafe {
-                api!(RedisModule_InfoAddFieldCString)(ctx, c"warning".as_ptr(), warning.as_ptr())
-            };
+        for (name, warning) in warnings() {
+            let (name, warning) = (c_string(name), c_string(warning));
+            // SAFETY: the section is open, and the server copies both texts.
+            unsafe { api!(RedisModule_InfoAddFieldCString)(ctx, name.as_ptr(), warning.as_ptr()) };
         }
     });
 }

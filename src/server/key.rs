@@ -24,6 +24,8 @@ pub struct ServerKey<'a> {
     mode: Mode,
     handle: *mut raw::RedisModuleKey,
     stored: Option<NonNull<Stored>>,
+    /// Whether the command has made the sale.
+    pub is_new: bool,
 }
 
 impl<'a> ServerKey<'a> {
@@ -34,6 +36,7 @@ impl<'a> ServerKey<'a> {
             mode,
             handle: ptr::null_mut(),
             stored: None,
+            is_new: false,
         }
     }
 
@@ -42,6 +45,11 @@ impl<'a> ServerKey<'a> {
         let mut key = Self::new(context, name, Mode::Peek);
         let _ = key.open();
         key
+    }
+
+    pub fn has_ttl(&self) -> bool {
+        // SAFETY: the handle is null, for a key that is missing, or open.
+        !self.handle.is_null() && unsafe { api!(RedisModule_GetExpire)(self.handle) } >= 0
     }
 
     pub fn stored(&mut self) -> Option<&mut Stored> {
@@ -89,7 +97,12 @@ impl Key for ServerKey<'_> {
         let value = Stored::new(sale).into_value();
         // SAFETY: the key is open for writing and empty; the server owns the value from here on.
         unsafe { api!(RedisModule_ModuleTypeSetValue)(self.handle, sale_type(), value) };
-        self.stored = NonNull::new(value.cast());
+        (self.stored, self.is_new) = (NonNull::new(value.cast()), true);
+    }
+
+    fn acknowledged_events(&mut self) -> Option<u64> {
+        let marks = &self.stored()?.marks;
+        marks.awaited().map(|_| marks.acknowledged_events())
     }
 }
 

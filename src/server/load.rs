@@ -6,9 +6,13 @@ use redis_module::raw;
 
 use super::api::{ERR, OK, shielded, warn};
 use super::context::Context;
-use super::{command_table, data_type, expiry, info, subscriptions};
+use super::{
+    command_table, conditions, data_type, expiry, info, replicas, restart, settings, subscriptions,
+};
 
 const REDIS_7: c_int = 0x0007_0000;
+/// Known to replay an AOF whatever the default user may do.
+const REDIS_8_8: c_int = 0x0008_0800;
 
 /// Valkey moves no slot atomically unless every module sets this. Redis has no such option.
 const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
@@ -56,7 +60,8 @@ fn version() -> c_int {
 
 fn set_up(context: Context, argc: c_int) -> Result<(), String> {
     // SAFETY: the pointer is checked, and the function takes no argument.
-    if unsafe { raw::RedisModule_GetServerVersion.is_none_or(|version| version() < REDIS_7) } {
+    let version = unsafe { raw::RedisModule_GetServerVersion.map_or(0, |version| version()) };
+    if version < REDIS_7 {
         return Err("it needs Redis 7.0 or later".into());
     }
     if argc > 0 {
@@ -64,13 +69,22 @@ fn set_up(context: Context, argc: c_int) -> Result<(), String> {
     }
     let is_valkey = context.server_info(c"server", c"valkey_version").is_some();
     set_options(context, is_valkey);
+    context.detach();
+    conditions::note_role(context.has_replica_role());
+    if is_valkey || version < REDIS_8_8 {
+        conditions::note_replay_as_default_user();
+    }
+    settings::register(context)?;
+    replicas::register(context)?;
     data_type::register(context, is_valkey)?;
     command_table::register(context)?;
     info::register(context)?;
     subscriptions::subscribe(context, is_valkey)?;
-    info::check_eviction_policy(context);
+    conditions::check_eviction(context);
+    restart::read_state(context);
     // Last, because a timer would outlive a module that then failed to load.
-    expiry::start(context);
+    expiry::start();
+    subscriptions::await_start(context);
     Ok(())
 }
 

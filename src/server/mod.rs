@@ -17,15 +17,22 @@ mod context;
 
 mod agenda;
 mod blocked;
+mod conditions;
 mod counters;
-mod host;
+mod query;
 mod reply;
 
+mod replicas;
+
+mod settings;
 mod stored;
 
 mod key;
 
 mod expiry;
+mod host;
+
+mod restart;
 
 mod data_type;
 mod dispatch;

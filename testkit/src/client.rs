@@ -1,7 +1,11 @@
 use redis::ConnectionLike;
 use serde_json::Value;
 
-use crate::PATIENCE;
+use crate::{PATIENCE, wait_until};
+
+/// What a server takes in one read. Valkey 9.0 and 9.1.0 never finish a pipeline of which they have
+/// read half a command when an earlier one blocks, as a held reply does.
+const PIPELINE_BYTES: usize = 16_000;
 
 /// A reply as JSON, or the server's whole error line. A broken connection gives `IO ...`.
 pub type Answer = Result<Value, String>;
@@ -38,7 +42,14 @@ impl Client {
 
     /// Sends a command without waiting for its answer, which [`Client::receive`] gives.
     pub fn send(&mut self, line: &str) {
-        let packed = command(&line.split_whitespace().collect::<Vec<_>>()).get_packed_command();
+        self.send_together(&[line]);
+    }
+
+    /// The same for several commands, which arrive in one piece.
+    pub fn send_together(&mut self, lines: &[&str]) {
+        let pack =
+            |line: &&str| command(&Vec::from_iter(line.split_whitespace())).get_packed_command();
+        let packed = Vec::from_iter(lines.iter().flat_map(pack));
         self.connection
             .send_packed_command(&packed)
             .expect("the command is sent");
@@ -52,13 +63,16 @@ impl Client {
     /// Sends the lines in pipelines and returns every answer.
     #[must_use = "an answer may be an error or a refusal; see `all_ok`"]
     pub fn pipeline(&mut self, lines: impl IntoIterator<Item = String>) -> Vec<Answer> {
-        let mut lines = lines.into_iter().peekable();
+        let pack =
+            |line: String| command(&Vec::from_iter(line.split_whitespace())).get_packed_command();
+        let mut commands = lines.into_iter().map(pack).peekable();
         let mut answers = Vec::new();
-        while lines.peek().is_some() {
-            let (mut packed, mut count) = (Vec::new(), 0);
-            for line in lines.by_ref().take(1000) {
-                let args: Vec<_> = line.split_whitespace().collect();
-                packed.extend(command(&args).get_packed_command());
+        while let Some(mut packed) = commands.next() {
+            let mut count = 1;
+            while let Some(next) =
+                commands.next_if(|next| packed.len() + next.len() <= PIPELINE_BYTES)
+            {
+                packed.extend(next);
                 count += 1;
             }
             let replies = self.connection.req_packed_commands(&packed, 0, count);
@@ -91,6 +105,19 @@ impl Client {
             assert!(!has_failure(&reply), "{line}: {reply}");
         }
         reply
+    }
+
+    /// The reply to a command that is sent again for as long as replicas are missing or silent.
+    #[track_caller]
+    pub fn until_sure(&mut self, line: &str) -> Value {
+        let is_unsure =
+            |error: &String| error.starts_with("UNSURE") || error.starts_with("NOREPLICAS");
+        let mut answer = Ok(Value::Null);
+        wait_until("the replicas acknowledge", || {
+            answer = self.call(line);
+            !answer.as_ref().is_err_and(is_unsure)
+        });
+        answer.unwrap_or_else(|error| panic!("{line}: {error}"))
     }
 
     /// Sends the lines in pipelines. Each must succeed, as for [`Client::ok`].

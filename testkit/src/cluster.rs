@@ -51,6 +51,7 @@ impl Cluster {
         for (index, node) in nodes.iter().enumerate() {
             if index >= primaries {
                 node.catch_up_with(&nodes[index % primaries]);
+                nodes[index % primaries].await_replicas();
             }
             let mut client = node.client();
             wait_until("the node sees the whole cluster", || {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
-use crate::{Client, Port, wait_until};
+use crate::{Client, Port, Proxy, wait_until};
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -53,9 +53,19 @@ impl Server {
         Self::with(&[])
     }
 
-    /// The same, with more lines of configuration, which win over the file's.
+    /// The same, with more lines of configuration, which win over the file's. So that tests do not wait
+    /// for the disk, it is synced only once a second unless they say `appendfsync always`.
     pub fn with(settings: &[&str]) -> Self {
         Self::prepare(settings).launched()
+    }
+
+    /// A server with the module and otherwise its own defaults: snapshots, and no AOF.
+    pub fn stock(settings: &[&str]) -> Self {
+        let (module, settings) = (module_path(), settings.join("\n"));
+        Self::configured(&format!(
+            "bind 127.0.0.1\nloadmodule {module:?}\n{settings}"
+        ))
+        .launched()
     }
 
     pub fn without_module(settings: &[&str]) -> Self {
@@ -84,7 +94,11 @@ impl Server {
                 }
             })
             .collect();
-        lines.extend(["enable-debug-command local", "repl-diskless-sync-delay 0"]);
+        lines.extend([
+            "enable-debug-command local",
+            "repl-diskless-sync-delay 0",
+            "appendfsync everysec",
+        ]);
         lines.extend(settings);
         Self::configured(&lines.join("\n"))
     }
@@ -191,12 +205,40 @@ impl Server {
         self.process = None;
     }
 
-    /// Starts a replica of this server and waits for its first sync.
+    /// Starts a replica of this server and waits until it is in step.
     pub fn replica(&self, settings: &[&str]) -> Self {
-        let follow = format!("replicaof 127.0.0.1 {}", self.port());
+        self.replica_at(self.port(), settings)
+    }
+
+    pub fn replica_through(&self, link: &Proxy, settings: &[&str]) -> Self {
+        self.replica_at(link.port(), settings)
+    }
+
+    fn replica_at(&self, port: u16, settings: &[&str]) -> Self {
+        let follow = format!("replicaof 127.0.0.1 {port}");
         let replica = Self::with(&[settings, &[&follow]].concat());
         replica.catch_up_with(self);
+        self.await_replicas();
         replica
+    }
+
+    /// Waits until all the replicas that are attached are in step, if this is a primary whose module
+    /// keeps count of that.
+    pub fn await_replicas(&self) {
+        let mut client = self.client();
+        wait_until("the replicas are in step", || {
+            let in_step = client.info("seckill", "seckill_replicas_in_step");
+            in_step.is_empty()
+                || client.info("replication", "role") != "master"
+                || in_step == client.info("replication", "connected_slaves")
+        });
+    }
+
+    /// Sends the process a signal, such as `STOP` or `CONT`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.pid());
+        let status = Command::new("sh").args(["-c", &kill]).status();
+        assert!(status.expect("sh runs").success(), "{kill}");
     }
 
     /// Waits until this replica has all that `primary` has written so far.

@@ -219,6 +219,8 @@ fn a_replica_wakes_its_own_readers_also_after_a_full_sync() {
     client.ok("SECKILL.BUY s u");
     assert_eq!(types(&woken.receive().unwrap()), ["placed"]);
 
+    client.ok("SECKILL.CONFIG s DURABLE NO");
+    replica.catch_up_with(&primary);
     let mut resynced = reader(&replica);
     for line in [
         "MULTI",

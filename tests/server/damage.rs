@@ -125,7 +125,7 @@ fn restore_refuses_a_newer_format_and_says_so() {
     assert!(
         server
             .log()
-            .contains("cannot load key 't': format 3 needs a newer module")
+            .contains("cannot load key 't': format 4 needs a newer module")
     );
 }
 
@@ -193,18 +193,44 @@ fn the_start_of_a_rewritten_sale_does_not_sell() {
 }
 
 #[test]
-fn a_replica_that_lost_the_key_stays_damaged_until_a_full_sync() {
+fn a_replica_that_lost_the_key_repairs_itself_before_it_vouches_again() {
+    // A change that nothing waits for comes with no request to acknowledge it.
+    for (threads, durable) in [(1, "YES"), (1, "NO"), (2, "YES"), (2, "NO")] {
+        let primary = with_three_orders();
+        let replica = primary.replica(&["replica-read-only no", &format!("io-threads {threads}")]);
+        let (mut client, mut follower) = (primary.client(), replica.client());
+        client.until_sure(&format!("SECKILL.CONFIG s DURABLE {durable}"));
+        replica.catch_up_with(&primary);
+        follower.ok("DEL s");
+        client.until_sure("SECKILL.BUY s d ORDER after");
+        assert!(durable == "NO" || client.info("stats", "sync_full") == "2");
+        testkit::wait_until("it syncs", || client.info("stats", "sync_full") == "2");
+        replica.catch_up_with(&primary);
+        assert_eq!(digest(&mut follower, "s"), digest(&mut client, "s"));
+        assert!(replica.log().contains("until a full sync"));
+    }
+}
+
+#[test]
+fn a_damaged_replica_in_a_cluster_repairs_itself_too() {
+    let cluster = testkit::Cluster::start(1, 1, &["replica-read-only no"]);
+    let [mut client, mut follower] = [0, 1].map(|node| cluster.nodes[node].client());
+    client.until_sure("SECKILL.STOCK.SET s 5");
+    follower.ok("FLUSHALL");
+    client.until_sure("SECKILL.BUY s u ORDER o");
+    follower.ok("READONLY");
+    assert_eq!(follower.ok("SECKILL.STOCK.GET s"), "4");
+}
+
+#[test]
+fn a_damaged_replica_that_cannot_sync_vouches_for_nothing() {
     let primary = with_three_orders();
     let replica = primary.replica(&["replica-read-only no"]);
-    let mut client = replica.client();
-    client.ok("DEL s");
-    primary.client().ok("SECKILL.BUY s d");
-    replica.catch_up_with(&primary);
-    client.ok("REPLICAOF NO ONE");
-    assert_damaged(&mut client);
-
-    client.ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
-    replica.catch_up_with(&primary);
-    assert_eq!(client.ok("SECKILL.CHECK s e"), "OK");
-    assert_eq!(digest(&mut client, "s"), digest(&mut primary.client(), "s"));
+    let (mut client, mut follower) = (primary.client(), replica.client());
+    client.ok("CONFIG SET repl-diskless-sync-delay 3600");
+    follower.ok("DEL s");
+    assert!(client.error("SECKILL.BUY s d").starts_with("UNSURE"));
+    assert!(client.error("SECKILL.BUY s e").starts_with("NOREPLICAS"));
+    follower.ok("REPLICAOF NO ONE");
+    assert_damaged(&mut follower);
 }

@@ -10,7 +10,7 @@ use crate::sample::{await_expiry, held};
 fn hold_then(client: &mut Client, lines: &[&str]) {
     let hold = [
         "MULTI",
-        "SECKILL.STOCK.SET s 1 HOLD 20ms",
+        "SECKILL.STOCK.SET s 1 HOLD 20ms DURABLE NO",
         "SECKILL.BUY s u",
     ];
     for line in hold.iter().chain(lines) {

@@ -30,7 +30,16 @@ fn keeps(now: &Value, then: &Value) -> bool {
 }
 
 fn viewed(format: &str) -> Value {
-    serde_json::from_slice(&fs::read(fixture(format, "view.json")).unwrap()).unwrap()
+    let mut view: Value =
+        serde_json::from_slice(&fs::read(fixture(format, "view.json")).unwrap()).unwrap();
+    // These releases showed a frozen sale's state as that of a paused one.
+    let specimens = view.get_mut("specimens").and_then(Value::as_object_mut);
+    for specimen in specimens.into_iter().flat_map(|all| all.values_mut()) {
+        if specimen["INFO"]["frozen"] == 1 {
+            specimen["INFO"]["state"] = "frozen".into();
+        }
+    }
+    view
 }
 
 /// Checks the sale at `s`, which uses only what format 1 had, and takes it on to format 2.

@@ -96,7 +96,7 @@ fn a_refusal_aborts_no_transaction_or_script_and_both_replicate() {
     let mut client = primary.client();
     for line in [
         "MULTI",
-        "SECKILL.STOCK.SET s 1",
+        "SECKILL.STOCK.SET s 1 DURABLE NO",
         "SECKILL.BUY s a",
         "SECKILL.BUY s b",
         "SECKILL.STOCK.ADD s 1",

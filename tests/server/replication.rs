@@ -85,10 +85,10 @@ fn answers_that_move_money_replicate_and_other_refusals_do_not() {
 }
 
 #[test]
-fn wait_covers_a_resend_from_another_connection() {
+fn without_durable_wait_covers_a_resend_from_another_connection() {
     let primary = Server::start();
     let replica = primary.replica(&[]);
-    primary.client().ok("SECKILL.STOCK.SET s 1");
+    primary.client().ok("SECKILL.STOCK.SET s 1 DURABLE NO");
     replica.catch_up_with(&primary);
     let mut cut_off = replica.client();
     let nowhere = testkit::Port::reserve();
@@ -126,6 +126,7 @@ fn a_replica_checks_but_never_sells_even_when_writable() {
             );
         }
         client.ok("REPLICAOF NO ONE");
+        client.ok("CONFIG SET seckill.min-replicas auto");
         assert_eq!(client.ok("SECKILL.BUY s u"), "OK");
     }
 }
@@ -140,6 +141,7 @@ fn a_cursor_waits_for_a_lagging_replica_and_diverges_once_it_is_promoted() {
     lagging.ok(&format!("REPLICAOF 127.0.0.1 {}", nowhere.number()));
     // The lost events belong to an epoch of which the replica never hears.
     primary.restart();
+    primary.client().ok("CONFIG SET seckill.min-replicas auto");
     primary.client().ok("SECKILL.BUY s lost");
     let seen = primary.client().ok("SECKILL.EVENTS s 0");
     let resume = format!("SECKILL.EVENTS s {}", seen["cursor"].as_str().unwrap());

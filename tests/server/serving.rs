@@ -145,10 +145,10 @@ fn every_copy_of_a_draw_in_progress_finishes_with_the_same_winners() {
     winners.sort_by_cached_key(|user| Sha256::digest(format!("seed\n{user}")));
     winners.truncate(UNITS);
 
-    let primary = Server::start();
+    let primary = Server::with(&["seckill.min-replicas 0"]);
     let mut client = primary.client();
     client.ok(&format!(
-        "SECKILL.STOCK.SET s {UNITS} QUEUE {ENTRIES} DRAW 9000000000000"
+        "SECKILL.STOCK.SET s {UNITS} QUEUE {ENTRIES} DRAW 9000000000000 DURABLE NO"
     ));
     join(&mut client, ENTRIES);
     script(&mut client, "s", &["CONFIG $ DRAW 100000000000"]);

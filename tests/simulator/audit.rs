@@ -142,17 +142,26 @@ pub fn replicates_as_promised(
     changed: bool,
     replicated: bool,
 ) {
-    let is_promise = |word: &str| match request {
+    assert_eq!(
+        replicated,
+        changed || words(reply).any(|word| is_promise(request, word)),
+        "whether {reply:?} to {request:?} replicates"
+    );
+}
+
+/// Whether a failover must not take the answer back.
+pub fn vouches(request: &Request, reply: &Result<Value, Error>) -> bool {
+    let buys = request.places_orders() && !matches!(request, Request::Adopt(_));
+    words(reply).any(|word| is_promise(request, word) || buys && word == "DUPLICATE")
+}
+
+fn is_promise(request: &Request, word: &str) -> bool {
+    match request {
         Request::Sweep => false,
         Request::Adopt(adoption) if adoption.is_dry_run => false,
         Request::Settle(..) => word == "OK" || word.starts_with("ORDER_"),
         _ => (word == "OK" || word == "WAITING") && request.is_write(),
-    };
-    assert_eq!(
-        replicated,
-        changed || words(reply).any(is_promise),
-        "whether {reply:?} to {request:?} replicates"
-    );
+    }
 }
 
 /// The answer, or a batch's answers, or the error's code.

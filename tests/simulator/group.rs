@@ -41,9 +41,21 @@ impl Group {
 
     /// Gives the reply, or nil for an error.
     pub fn deliver(&mut self, key: &'static str, request: &Request) -> Value {
+        let awaits_replicas = self.primary.module.conditions.awaits_replicas;
+        let waits = awaits_replicas && self.primary.model.waits(key, request, self.now());
         let reply = self.primary.ask(key, request);
+        let is_held = self.primary.module.was_held;
+        assert_eq!(
+            is_held,
+            waits && audit::vouches(request, &reply),
+            "whether {reply:?} to {request:?} is held"
+        );
         let (steps, has_effect) = self.publish(key);
         audit::replicates_as_promised(request, &reply, steps, has_effect);
+        if is_held {
+            self.wait_for_replicas();
+            note("a held reply");
+        }
         if request.is_write() {
             audit::words(&reply).for_each(note);
         }
@@ -143,7 +155,30 @@ impl Group {
         changes.for_each(|change| self.laggard.follow(&change));
     }
 
-    /// What a client's `WAIT` achieves.
+    /// Sets how many replicas the primary needs, and how many it has.
+    pub fn count_replicas(&mut self, in_step: u16, needed: u16) {
+        let conditions = &mut self.primary.module.conditions;
+        (conditions.replicas_in_step, conditions.replicas_needed) = (in_step, needed);
+        conditions.awaits_replicas = in_step + needed > 0;
+    }
+
+    /// A start that may have lost orders, up to the timer's first visit.
+    pub fn restart_in_doubt(&mut self) {
+        let now = self.now();
+        self.primary = self.primary.reloaded(false);
+        self.primary.module.freeze_all();
+        for key in Vec::from_iter(self.primary.model.sales.keys().copied()) {
+            self.primary.model.sales.entry(key).or_default().freeze(now);
+            assert_eq!(
+                self.primary.module.call(&["SECKILL.INFO", key]).unwrap()["state"],
+                "frozen"
+            );
+            self.deliver(key, &Request::Sweep);
+        }
+        note("a start in doubt");
+    }
+
+    /// What a held reply waits for.
     pub fn wait_for_replicas(&mut self) {
         let changes = self.lag.drain(..);
         changes.for_each(|change| self.laggard.follow(&change));

@@ -31,7 +31,7 @@ use world::World;
 fn small_sales_agree_with_the_model() {
     simulate(
         |seed| World::new(seed, Shape::small).run(),
-        0..32,
+        0..40,
         "OK; ERR; OOM; NO_SALE; NO_ITEM; NO_ORDER; EXISTS; CONFLICT; DUPLICATE; NOT_ALLOWED; \
          PAUSED; NOT_STARTED; ENDED; DRAWING; OVER_LIMIT; SOLD_OUT; NOT_ENOUGH; ALL_HELD; \
          WAITING; QUEUE_FULL; INVALID; WRONG_PART; PART_EMPTY; ORDER_WAITING; ORDER_PLACED; \
@@ -39,6 +39,7 @@ fn small_sales_agree_with_the_model() {
          TRYAGAIN; TRIMMED; amended from placed; returned from confirmed; refunded from expired; \
          confirmed from expired; placed from waiting; cancelled from waiting; adopted as waiting; \
          adopted as refunded; carried; quota; access; drawn; transfer; alone; scan; failover; \
+         NOREPLICAS; a held reply; a start in doubt; \
          a batch compared with single purchases",
     );
 }

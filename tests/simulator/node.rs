@@ -115,6 +115,8 @@ impl Node {
         let at = Moment {
             now: self.module.now_ms,
             is_out_of_memory: self.module.out_of_memory,
+            lacks_replicas: self.module.conditions.lacks_replicas(),
+            freezes_new_sales: self.module.conditions.freezes_new_sales,
         };
         let command = || format!("{} at {}", args.join(" "), at.now);
 

@@ -72,6 +72,7 @@ pub enum Rule {
     HoldMs(Option<u64>),
     Rebuy(bool),
     Frozen(bool),
+    Durable(bool),
     Invited(bool),
     InvitedUntil(u64),
     Queue(Option<u64>),

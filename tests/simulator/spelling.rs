@@ -207,6 +207,7 @@ impl Spelling {
             Rule::HoldMs(ms) => spelling.with("HOLD", or_none(ms, "ms")),
             Rule::Rebuy(on) => spelling.with("REBUY", yes_or_no(on)),
             Rule::Frozen(on) => spelling.with("FROZEN", yes_or_no(on)),
+            Rule::Durable(on) => spelling.with("DURABLE", yes_or_no(on)),
             Rule::Invited(on) => spelling.with("INVITED", yes_or_no(on)),
             Rule::InvitedUntil(time) => spelling.with("INVITED", time),
             Rule::Queue(orders) => spelling.with("QUEUE", or_none(orders, "")),

@@ -8,7 +8,7 @@ use crate::group::Group;
 use crate::model::Sale;
 use crate::node::{Change, Snapshot};
 use crate::reader::Reader;
-use crate::request::Request;
+use crate::request::{Request, Rule};
 use crate::scanner::Scanner;
 use crate::tally::{STEPS, note};
 use crate::workload::{Shape, Workload};
@@ -98,7 +98,12 @@ impl World {
             97..101 => self.scan(),
             101..106 => self.read_replica(key),
             106..111 => self.servers.let_some_lag_arrive(),
-            111..114 => {
+            111 => {
+                self.servers.count_replicas(1, 2);
+                self.send(key);
+                self.servers.count_replicas(2, 2);
+            }
+            112..114 => {
                 self.servers.primary.module.out_of_memory = true;
                 self.send(key);
                 self.servers.primary.module.out_of_memory = false;
@@ -291,6 +296,13 @@ impl World {
             11..14 => return self.backup = servers.primary.snapshot(key),
             14 => return servers.mirror = servers.mirror.reloaded(true),
             15 => return servers.laggard = servers.laggard.reloaded(true),
+            16 if self.workload.shape.amends => {
+                servers.restart_in_doubt();
+                self.send(key);
+                self.servers
+                    .deliver(KEYS[0], &Request::config(&None, &[Rule::Frozen(false)]));
+                return;
+            }
             _ => return servers.primary = servers.primary.reloaded(false),
         };
         change.into_iter().for_each(|it| servers.operate(it));

@@ -26,8 +26,9 @@ macro_rules! topics {
 }
 
 topics!(
-    access, adopting, amending, arguments, batches, buying, cases, drawing, events, expiry, import,
-    keys, late, memory, parts, quotas, reading, refunds, rules, settling, stock, trimming, waiting
+    access, adopting, amending, arguments, batches, buying, cases, drawing, durability, events,
+    expiry, import, keys, late, memory, parts, quotas, reading, refunds, rules, settling, stock,
+    trimming, waiting
 );
 
 fn tell_all(file: &str, text: &str) {

@@ -8,7 +8,7 @@
 //! | `@30s`, `~30s` | an instant and a duration in story time |
 //! | `$name`, `_` | anything; `$name` keeps it for later commands, a map as JSON |
 //! | `=name` | what `$name` kept |
-//! | `ERR words ...` | an error with this code that contains each word, in any case; `WRONGTYPE`, `OOM` and `TRYAGAIN` too |
+//! | `ERR words ...` | an error with this code that contains each word, in any case; `WRONGTYPE`, `OOM`, `TRYAGAIN` and `NOREPLICAS` too |
 //! | `DIVERGED n cursor`, `TRIMMED n cursor` | that error, with a pattern for each part |
 
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ use testkit::Answer;
 use crate::script::{story_ms, unescaped};
 use crate::stage::Clock;
 
-const ERRORS: [&str; 4] = ["ERR", "WRONGTYPE", "OOM", "TRYAGAIN"];
+const ERRORS: [&str; 5] = ["ERR", "WRONGTYPE", "OOM", "TRYAGAIN", "NOREPLICAS"];
 const CURSOR_ERRORS: [&str; 2] = ["DIVERGED", "TRIMMED"];
 
 pub type Kept = HashMap<String, String>;

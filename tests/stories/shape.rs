@@ -25,7 +25,7 @@ fn fields(shape: &str) -> String {
         "refund" => "id' items*line restocked! last!".into(),
         "info" => format!(
             "state' version total available held sold items buyers orders events {RULES} \
-             format damaged! trimmed waiting"
+             format damaged! trimmed waiting durable!"
         ),
         "item" => format!("?item' total available held sold {ITEM_RULES} trimmed buyable waiting"),
         "quota" => format!("quota' units ?used {QUOTA} ?renews_at"),
@@ -39,7 +39,7 @@ fn fields(shape: &str) -> String {
 
 fn event_fields(kind: &str) -> String {
     let own = match kind {
-        "rules" => format!("version {RULES}"),
+        "rules" => format!("version {RULES} durable!"),
         "item" => format!("version ?item' total delta- ?id' {ITEM_RULES}"),
         "voided" => "id'".into(),
         "quota" => format!("version quota' ?units {QUOTA}"),

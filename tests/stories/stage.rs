@@ -107,8 +107,18 @@ impl Stage {
         {
             ["DEL", key] => sandbox.delete(key),
             ["COPY", from, to, "REPLACE"] => sandbox.copy(from, to),
-            ["CONFIG", "SET", "maxmemory", bytes] => {
-                sandbox.out_of_memory = bytes != "0";
+            ["CONFIG", "SET", setting, value] => {
+                let conditions = &mut sandbox.conditions;
+                match setting {
+                    "maxmemory" => sandbox.out_of_memory = value != "0",
+                    "maxmemory-policy" => sandbox.may_evict = value != "noeviction",
+                    "seckill.freeze-new-sales" => conditions.freezes_new_sales = value == "yes",
+                    "seckill.min-replicas" => {
+                        conditions.replicas_needed = value.parse().unwrap_or(0);
+                        conditions.awaits_replicas = conditions.replicas_needed > 0;
+                    }
+                    other => panic!("the sandbox has no {other}"),
+                }
                 return Ok("OK".into());
             }
             ref other => panic!("the sandbox has no {other:?}"),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use super::basket::{Basket, PER_LINE};
 use crate::commands::args::Args;
 use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::durability::check_eviction;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, FORMAT, ITEM, KEY, Kind, option, positional};
 use crate::commands::values;
@@ -114,7 +115,11 @@ fn order(call: &mut Call, mut args: Args) -> Result<(), Error> {
     let order = args.next("json", parse)?;
     let options = args.options()?;
     let adoption = order.adoption(options.has(&KEEPNUMBER), options.has(&DRYRUN))?;
-    call.write_order(Format::of(&options)?, |change| change.adopt(&adoption))
+    let host = call.host;
+    call.write_order(Format::of(&options)?, |change| {
+        check_eviction(host)?;
+        change.adopt(&adoption)
+    })
 }
 
 fn parse<'a>(name: &str, raw: &'a [u8]) -> Result<Order<'a>, Error> {

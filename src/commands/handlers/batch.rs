@@ -3,6 +3,7 @@
 use super::basket::{BASKET, Basket};
 use crate::commands::args::{Args, Options};
 use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::durability::check_eviction;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, FORMAT, KEY, Kind, option, positional};
 use crate::commands::views;
@@ -46,6 +47,7 @@ fn mbuy(call: &mut Call, args: Args) -> Result<(), Error> {
     };
     let sale = match call.key.open()? {
         Some(sale) => {
+            check_eviction(call.host)?;
             let mut change = call.out.begin(sale, call.command, call.host)?;
             change.buy_all(&purchases, wants, note)?;
             let now = change.now();

@@ -3,10 +3,11 @@
 use super::basket::{BASKET, Basket, ONE_LINE, PER_LINE};
 use crate::commands::args::{Args, Options};
 use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::durability::check_eviction;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, DATA, FORMAT, KEY, Kind, ORDER, UNTIL, option, positional};
 use crate::commands::values;
-use crate::sale::{Name, Purchase, Terms};
+use crate::sale::{Name, Purchase, Terms, Vouching};
 
 const BUYER: Arg = positional("user", Kind::Text);
 const CONFIRMED: Arg = option("CONFIRMED", "confirmed", Kind::Flag).required();
@@ -88,8 +89,15 @@ fn purchase(
         let now = call.host.now();
         (sale.check(&purchase, wants, now)?, now)
     } else {
-        let mut change = call.out.begin(sale, call.command, call.host)?;
-        (change.buy(&purchase, wants)?, change.now())
+        let host = call.host;
+        let (mut change, durability) = call.out.begin_purchase(sale, call.command, host)?;
+        let allow = |vouching| {
+            if vouching == Vouching::NewOrder {
+                check_eviction(host)?;
+            }
+            durability.check_waiting()
+        };
+        (change.buy(&purchase, wants, allow)?, change.now())
     };
     call.out.outcome(format, &outcome, Some((sale, now)));
     Ok(())

@@ -6,7 +6,7 @@ use crate::commands::call::{Access, Call, Command, Format};
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, COUNT, FORMAT, KEY, Kind, option, positional};
 use crate::commands::{values, views};
-use crate::sale::{Cursor, Unreadable};
+use crate::sale::{Cursor, Fault, Unreadable};
 
 const CURSOR: Arg = positional("cursor", Kind::Text);
 const BLOCK: Arg = option("BLOCK", "milliseconds", Kind::Integer);
@@ -40,10 +40,10 @@ fn events(call: &mut Call, mut args: Args) -> Result<(), Error> {
     let options = args.options()?;
     let (paging, format) = (Paging::of(&options)?, Format::of(&options)?);
     let wait_ms = options.get(&BLOCK, values::count)?;
-    if cursor.seq() > 0 && call.key.open()?.is_none() {
+    if call.key.open()?.is_none() && cursor.seq() > 0 {
         return Err(diverged(&Cursor::default()));
     }
-    let host = call.host;
+    let (host, acknowledged) = (call.host, call.key.acknowledged_events());
     call.read(|out, sale, _| {
         sale.check_cursor(&cursor)
             .map_err(|unreadable| match unreadable {
@@ -55,9 +55,21 @@ fn events(call: &mut Call, mut args: Args) -> Result<(), Error> {
                 Unreadable::Diverged { shared, .. } => diverged(&shared),
                 Unreadable::Trimmed(oldest) => Error(format!("TRIMMED {} {oldest}", oldest.seq())),
             })?;
-        let events = paging.take(sale.events_after(cursor.seq()), |event| {
+        let mut events = paging.take(sale.events_after(cursor.seq()), |event| {
             views::event_bytes(sale, event)
         });
+        let safe = acknowledged.map_or(u64::MAX, |events| events.saturating_sub(cursor.seq()));
+        if events.len() as u64 > safe {
+            // While replicas are missing, a reader should still get all that they had.
+            let would_wait_in_vain = safe > 0 && host.conditions().lacks_replicas();
+            if host.may_block() && !would_wait_in_vain {
+                out.sink.hold();
+            } else if safe == 0 && host.is_in_transaction() {
+                return Err(Fault::MustWait.into());
+            } else {
+                events.truncate(safe as usize);
+            }
+        }
         out.report.wait_ms = wait_ms.filter(|_| events.is_empty() && host.may_block());
         if out.report.wait_ms.is_none() {
             out.show(format, |sink| {

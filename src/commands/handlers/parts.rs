@@ -3,6 +3,7 @@
 use super::paging::{PER_ENTRY, Paging};
 use crate::commands::args::Args;
 use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::durability::Waits;
 use crate::commands::error::Error;
 use crate::commands::syntax::{
     COUNT, FORMAT, IFVERSION, ITEM, KEY, Kind, OFFSET, YES_OR_NO, positional,
@@ -25,7 +26,11 @@ pub const GIVE: Command = Command {
         positional("sum", Kind::Integer),
         ITEM,
     ],
-    handler: |call, args| transfer(call, args, Direction::Give),
+    handler: |call, args| {
+        // Units that a failover gave back would be sold here and by the peer that has taken them.
+        call.out.report.waits = Waits::Always;
+        transfer(call, args, Direction::Give)
+    },
 };
 
 pub const TAKE: Command = Command {

@@ -13,14 +13,15 @@ const PAUSED: Arg = option("PAUSED", "paused", YES_OR_NO);
 const HOLD: Arg = option("HOLD", "duration", Kind::Text);
 const REBUY: Arg = option("REBUY", "rebuy", YES_OR_NO);
 const FROZEN: Arg = option("FROZEN", "frozen", YES_OR_NO);
+const DURABLE: Arg = option("DURABLE", "durable", YES_OR_NO);
 const INVITED: Arg = option("INVITED", "invited", Kind::Text);
 const QUEUE: Arg = option("QUEUE", "places", Kind::Text);
 const OFFER: Arg = option("OFFER", "offer-duration", Kind::Text);
 const DRAW: Arg = option("DRAW", "draw-time", Kind::Text);
 
 /// An item can have the first few.
-pub const RULES: [Arg; 11] = [
-    LIMIT, START, END, PAUSED, HOLD, REBUY, FROZEN, INVITED, QUEUE, OFFER, DRAW,
+pub const RULES: [Arg; 12] = [
+    LIMIT, START, END, PAUSED, HOLD, REBUY, FROZEN, INVITED, QUEUE, OFFER, DRAW, DURABLE,
 ];
 const ITEM_RULES: usize = 4;
 
@@ -43,6 +44,7 @@ pub fn read(options: &Options) -> Result<RuleChanges, Error> {
         hold_ms: options.get(&HOLD, values::duration_ms)?,
         rebuy: options.get(&REBUY, values::yes_or_no)?,
         frozen: options.get(&FROZEN, values::yes_or_no)?,
+        durable: options.get(&DURABLE, values::yes_or_no)?,
         invited: options.get(&INVITED, values::invited)?,
         queue: options.get(&QUEUE, values::places)?,
         offer_ms: options.get(&OFFER, values::duration_ms)?,

@@ -3,6 +3,7 @@
 use super::basket::{BASKET, Basket, PER_LINE};
 use crate::commands::args::{Args, Options};
 use crate::commands::call::{Access, Call, Command, Format};
+use crate::commands::durability::Waits;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, DATA, FORMAT, ID, KEY, Kind, ORDER, UNTIL, USER, option};
 use crate::commands::values;
@@ -88,6 +89,7 @@ pub const SWEEP: Command = Command {
     args: &[KEY],
     handler: |call, args| {
         args.options()?;
+        call.out.report.waits = Waits::Never;
         call.write(|change| {
             change.sweep();
             Ok(Answer::Ok)

@@ -3,6 +3,7 @@
 use super::rules::{self, RULES, with_rules};
 use crate::commands::args::{Args, Options, token};
 use crate::commands::call::{Access, Call, Command};
+use crate::commands::durability::Waits;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, ID, IFVERSION, ITEM, KEY, Kind, option, positional};
 use crate::commands::values;
@@ -23,7 +24,7 @@ pub const SET: Command = Command {
     arity: -3,
     access: Access::Grow,
     is_fast: true,
-    args: &with_rules::<15>(&[KEY, positional("total", Kind::Integer), ITEM, GUARD]),
+    args: &with_rules::<16>(&[KEY, positional("total", Kind::Integer), ITEM, GUARD]),
     handler: |call, mut args| {
         let total = args.next("total", values::units)?;
         let options = args.options()?;
@@ -32,7 +33,9 @@ pub const SET: Command = Command {
             guard(&options)?,
             rules::read(&options)?,
         );
-        call.write_or_create(|change| change.set_stock(item, total, guard, &rules))
+        call.write_or_create(&rules, |change| {
+            change.set_stock(item, total, guard, &rules)
+        })
     },
 };
 
@@ -81,14 +84,14 @@ pub const CREATE: Command = Command {
     name: "seckill.create",
     summary: "Creates a sale, or one part of a sale, with rules and no items.",
     arity: -2,
-    args: &with_rules::<13>(&[KEY, SHARE]),
+    args: &with_rules::<14>(&[KEY, SHARE]),
     handler: |call, args| {
         let options = args.options()?;
         let rules = RuleChanges {
             part: part(&options)?,
             ..rules::read(&options)?
         };
-        call.write_or_create(|change| change.create(&rules))
+        call.write_or_create(&rules, |change| change.create(&rules))
     },
     ..SET
 };
@@ -98,7 +101,7 @@ pub const CONFIG: Command = Command {
     summary: "Changes the rules of a sale or of one item.",
     arity: -2,
     access: Access::Write,
-    args: &with_rules::<14>(&[KEY, ITEM, IFVERSION]),
+    args: &with_rules::<15>(&[KEY, ITEM, IFVERSION]),
     handler: config,
     ..SET
 };
@@ -114,6 +117,10 @@ fn config(call: &mut Call, args: Args) -> Result<(), Error> {
         let all = RULES.map(|rule| token(&rule)).join(", ");
         return Err(options.needs(format_args!("a rule ({all}), got none")));
     }
+    call.out.report.waits = match rules.only_stop(call.host.now()) {
+        true => Waits::Never,
+        false => Waits::under(&rules),
+    };
     call.write(|change| change.configure(item, guard, &rules))
 }
 

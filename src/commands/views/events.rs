@@ -53,6 +53,7 @@ fn other(sale: &Sale, record: &Record, write: impl FnOnce(&[Field], &[Field])) {
             let all = [
                 &gate(&set.rules.gate)[..],
                 &rules(&set.rules, drawn.map(|draw| draw.seed)),
+                &fields!["durable": set.rules.durable],
             ];
             write(&fields!["version": set.version], &all.concat());
         }

@@ -36,6 +36,7 @@ pub(super) fn rules<'a>(rules: &Rules, seed: Option<Name<'a>>) -> [Field<'a>; 11
 pub fn info(sink: &mut dyn Sink, sale: &Sale, now: UnixMs) {
     let state = match sale.rules().gate_in_force().closed(now) {
         _ if sale.is_damaged() => "damaged",
+        _ if sale.rules().frozen => "frozen",
         None => "open",
         Some(Answer::Paused) => "paused",
         Some(Answer::NotStarted) => "not_started",
@@ -57,6 +58,7 @@ pub fn info(sink: &mut dyn Sink, sale: &Sale, now: UnixMs) {
             "damaged": sale.is_damaged(),
             "trimmed": sale.trimmed_count(),
             "waiting": sale.waiting_count(),
+            "durable": sale.rules().durable,
         ],
     ]);
 }

@@ -186,7 +186,7 @@ impl Change<'_> {
             }
         }
         if outcome.answer == Answer::Ok && !adoption.is_dry_run {
-            self.replicate();
+            self.vouch();
         }
         outcome.order = outcome.order.or(known.map(|known| known.number));
         outcome.available = Some(self.outlook().available(lines));
@@ -311,7 +311,7 @@ impl Change<'_> {
                 buyers,
             }));
         }
-        self.replicate();
+        self.vouch();
         Ok(Answer::Ok)
     }
 }

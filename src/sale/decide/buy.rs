@@ -39,6 +39,13 @@ enum Step {
     Confirm,
 }
 
+/// What the answer to a purchase is about to vouch for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vouching {
+    NewOrder,
+    KnownOrder,
+}
+
 impl Purchase<'_> {
     #[inline]
     fn target(&self) -> Target<'_> {
@@ -185,10 +192,22 @@ impl Outlook<'_> {
 
 impl Change<'_> {
     /// `wants` are 1 to `LINES_MAX`, no two for one item, and only one for a purchase that may wait.
+    /// `allow` is asked last, so that a plain refusal does not pay for it.
     #[inline(never)]
-    pub fn buy(&mut self, purchase: &Purchase, wants: &[Want]) -> Result<Outcome, Fault> {
+    pub fn buy(
+        &mut self,
+        purchase: &Purchase,
+        wants: &[Want],
+        allow: impl FnOnce(Vouching) -> Result<(), Fault>,
+    ) -> Result<Outcome, Fault> {
         let mut buffer = LinesBuffer::new();
-        self.buy_lines(purchase, self.sale.resolve(wants, &mut buffer), false)
+        let lines = self.sale.resolve(wants, &mut buffer);
+        self.buy_lines(purchase, lines, |change, vouching| {
+            if vouching == Vouching::NewOrder {
+                change.check_room(1)?;
+            }
+            allow(vouching)
+        })
     }
 
     /// Purchases of the same lines, one after the other. `None` stands for a malformed one.
@@ -208,7 +227,7 @@ impl Change<'_> {
             }
             for purchase in group {
                 match purchase {
-                    Some(purchase) => answer(&self.buy_lines(purchase, lines, true)?),
+                    Some(purchase) => answer(&self.buy_lines(purchase, lines, |_, _| Ok(()))?),
                     None => answer(&Answer::Invalid.into()),
                 }
             }
@@ -216,28 +235,34 @@ impl Change<'_> {
         Ok(())
     }
 
-    /// `has_room` says that the sale is known not to be full.
     #[inline(always)]
     fn buy_lines(
         &mut self,
         purchase: &Purchase,
         lines: Option<Lines>,
-        has_room: bool,
+        allow: impl FnOnce(&Self, Vouching) -> Result<(), Fault>,
     ) -> Result<Outcome, Fault> {
         self.catch_up(purchase.target());
         let (mut outcome, step) = self.outlook().decide(purchase, lines);
         match (step, lines, outcome.order) {
             (Step::Record(lookup), Some(lines), _) => {
-                if !has_room {
-                    self.check_room(1)?;
-                }
+                allow(self, Vouching::NewOrder)?;
                 self.record(purchase, lines, lookup, &mut outcome);
             }
             (Step::Confirm, Some(lines), Some(number)) => {
+                allow(self, Vouching::KnownOrder)?;
                 self.commit_payment(number);
+                self.vouch();
                 outcome.available = Some(self.outlook().available(lines));
             }
-            _ if outcome.replayed => self.replicate(),
+            _ if outcome.replayed => {
+                allow(self, Vouching::KnownOrder)?;
+                self.vouch();
+            }
+            _ if outcome.answer == Answer::Duplicate => {
+                allow(self, Vouching::KnownOrder)?;
+                self.vouch_unreplicated();
+            }
             (_, Some(lines), _) => self.note_demand(&outcome, lines),
             _ => {}
         }
@@ -265,6 +290,7 @@ impl Change<'_> {
             ..Body::new(self.now, purchase.user.name, lines)
         });
         self.commit_new(&order, lookup, purchase.id);
+        self.vouch();
         if purchase.terms == Terms::ImportedConfirmed {
             self.commit_move(order.number, State::Placed, State::Confirmed);
         }

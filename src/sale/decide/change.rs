@@ -3,7 +3,9 @@
 use crate::sale::format::{Effect, write_body, write_record};
 use crate::sale::limits::{LINES_PER_STEP, SWEEP_BATCH_MAX, WRITE_BATCH_MAX};
 use crate::sale::state::{Lookup, Sale};
-use crate::sale::terms::{Fault, Hashed, Moved, Number, Order, Put, Record, State, UnixMs, Win};
+use crate::sale::terms::{
+    Fault, Hashed, Moved, Number, Order, Put, Record, Rules, RulesSet, State, UnixMs, Win,
+};
 
 /// How many more holds may be recorded, and with how many lines among them.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +61,7 @@ impl Sale {
         if self.is_damaged() {
             return Err(Fault::Damaged);
         }
-        Ok(Change {
+        let mut change = Change {
             epoch: self.own_epoch(random),
             sale: self,
             now,
@@ -67,7 +69,11 @@ impl Sale {
             is_out_of_memory: false,
             expiries: Budget::SWEEP,
             list_steps: WRITE_BATCH_MAX,
-        })
+        };
+        if change.sale.owes_freeze() {
+            change.commit_frozen();
+        }
+        Ok(change)
     }
 }
 
@@ -101,11 +107,36 @@ impl Change<'_> {
             .then_some(Win { at, version })
     }
 
-    /// Makes sure that there is an effect, though it may stay empty. A `WAIT` that follows then
-    /// covers the earlier write that a repeated answer stands for.
+    /// Marks the answer as final, and makes sure that there is an effect, though it may stay empty.
+    /// A `WAIT` that follows then covers the earlier write that a repeated answer stands for.
     #[inline(always)]
-    pub(super) fn replicate(&mut self) {
+    pub(super) fn vouch(&mut self) {
+        self.vouch_unreplicated();
         self.effect.begin(self.sale.tip());
+    }
+
+    /// For an answer that a whole crowd may get, again and again.
+    #[inline(always)]
+    pub(super) fn vouch_unreplicated(&mut self) {
+        self.effect.vouches = true;
+    }
+
+    pub fn freeze(&mut self) {
+        if !self.sale.rules().frozen {
+            self.commit_frozen();
+        }
+    }
+
+    #[cold]
+    fn commit_frozen(&mut self) {
+        self.commit(&Record::Rules(RulesSet {
+            at: self.now,
+            version: self.sale.version() + 1,
+            rules: Rules {
+                frozen: true,
+                ..*self.sale.rules()
+            },
+        }));
     }
 
     pub(super) fn commit(&mut self, record: &Record) {
@@ -145,7 +176,7 @@ impl Change<'_> {
 
     #[inline(always)]
     fn begin(&mut self) {
-        self.replicate();
+        self.effect.begin(self.sale.tip());
         if self.sale.tip().epoch != self.epoch {
             self.apply(&Record::Epoch(self.epoch));
         }

@@ -7,6 +7,7 @@ use crate::sale::terms::UnixMs;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Due {
     pub expiry: Option<UnixMs>,
+    /// Or a freeze to log.
     pub queue: Option<UnixMs>,
 }
 
@@ -16,9 +17,11 @@ impl Sale {
         let has_list = self.waiting_count() > 0 || self.rules().draw_at.is_some();
         Due {
             expiry: self.next_deadline(),
-            queue: (has_list && !self.is_damaged())
-                .then(|| self.list_is_due(now))
-                .flatten(),
+            queue: match self.owes_freeze() {
+                true => Some(now),
+                false if has_list && !self.is_damaged() => self.list_is_due(now),
+                false => None,
+            },
         }
     }
 

@@ -21,7 +21,7 @@ mod write;
 
 pub use adopt::{Adoption, RefundWanted};
 pub use amend::Amendment;
-pub use buy::{Purchase, Terms};
+pub use buy::{Purchase, Terms, Vouching};
 pub use change::Change;
 pub use parts::Direction;
 pub use quota::QuotaRequest;

@@ -136,12 +136,13 @@ impl Change<'_> {
         )
     }
 
-    /// A bit for each way of stopping that is in force. At `maxmemory` a change must add to them, which it
-    /// can do only a few times.
+    /// A bit for each emergency measure that is in force. At `maxmemory` a change must add to them,
+    /// which it can do only a few times.
     fn stops(&self, rules: &Rules, item: &Gate) -> u8 {
         let gate = &rules.gate;
         let stops = [
             rules.frozen,
+            !rules.durable,
             gate.paused,
             gate.has_ended(self.now),
             item.paused,

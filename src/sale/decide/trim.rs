@@ -33,7 +33,7 @@ impl Change<'_> {
         if to > from {
             self.commit(&Record::Trim { from, to });
         }
-        self.replicate();
+        self.vouch();
         answer
     }
 }

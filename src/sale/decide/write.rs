@@ -54,7 +54,7 @@ impl Change<'_> {
     ) -> Result<Answer, Fault> {
         let answer = self.freeing(Target::default(), decide)?;
         if answer == Answer::Ok {
-            self.replicate();
+            self.vouch();
         }
         Ok(answer)
     }
@@ -91,7 +91,7 @@ impl Change<'_> {
         }
         // The caller moves money on any of these answers.
         if outcome.answer == Answer::Ok || outcome.answer.names_a_state() {
-            self.replicate();
+            self.vouch();
         }
         Ok(outcome)
     }

@@ -4,11 +4,12 @@
 //! time     6 bytes: Unix milliseconds
 //! gate     limit:varint start:varint end:varint paused:1
 //! rules    gate hold_ms:varint rebuy:1
-//! more     frozen:1 invited:varint queue:varint offer_ms:varint draw_at:varint parts:varint [part:varint]
+//! more     flags:1 invited:varint queue:varint offer_ms:varint draw_at:varint parts:varint [part:varint]
 //! terms    name:bytes items:bytes peruser:1 every_ms:varint [from:time]
 //! ```
 //!
-//! Zero and empty stand for none. `invited` is 1 for good, or else the time that it ends.
+//! Zero and empty stand for none. `invited` is 1 for good, or else the time that it ends. The flags
+//! are 1 for frozen and 2 for not durable.
 
 use crate::sale::store::{Reader, Writer};
 use crate::sale::terms::{
@@ -16,6 +17,8 @@ use crate::sale::terms::{
 };
 
 const TIME_BYTES: usize = 6;
+const FROZEN: u8 = 1;
+const NOT_DURABLE: u8 = 2;
 
 impl Writer<'_> {
     #[inline]
@@ -41,7 +44,7 @@ impl Writer<'_> {
         if !with_more {
             return;
         }
-        self.byte(rules.frozen.into());
+        self.byte((u8::from(rules.frozen) * FROZEN) | (u8::from(!rules.durable) * NOT_DURABLE));
         self.varint(match rules.invited {
             Invited::No => 0,
             Invited::Yes => 1,
@@ -110,8 +113,10 @@ impl<'a> Reader<'a> {
         if !with_more {
             return Some(basic);
         }
+        let flags = self.byte().filter(|&flags| flags <= FROZEN | NOT_DURABLE)?;
         Some(Rules {
-            frozen: self.flag()?,
+            frozen: flags & FROZEN != 0,
+            durable: flags & NOT_DURABLE == 0,
             invited: match self.varint()? {
                 0 => Invited::No,
                 1 => Invited::Yes,

@@ -14,8 +14,11 @@ use crate::sale::limits::{CHUNK_BYTES, SPARE_BYTES_MAX};
 use crate::sale::store::{Reader, Writer};
 use crate::sale::terms::{Corrupt, Tally};
 
-/// The version of effects and snapshots. A new one must go on reading all the old.
-pub const FORMAT_VERSION: u8 = 2;
+/// The version of snapshots. A new one must go on reading all the old.
+pub const FORMAT_VERSION: u8 = 3;
+/// Effects have only gained tags and flags since this format, and a reader refuses those that it does
+/// not know. So in an upgrade the old primary can follow its successor, and vouch for what it has.
+const EFFECT_FORMAT: u8 = 2;
 
 /// What one write tells replicas and the AOF. Kept from one command to the next, so that writing
 /// one allocates nothing.
@@ -23,11 +26,14 @@ pub const FORMAT_VERSION: u8 = 2;
 pub struct Effect {
     bytes: Vec<u8>,
     pub tally: Tally,
+    /// Whether the caller may act on the answer as final, so that the sale must never go back on it.
+    pub vouches: bool,
 }
 
 impl Effect {
     #[inline(always)]
     pub fn clear(&mut self) {
+        self.vouches = false;
         self.bytes.clear();
         self.bytes.shrink_to(SPARE_BYTES_MAX);
         if !self.tally.is_empty() {
@@ -44,7 +50,7 @@ impl Effect {
     #[inline(always)]
     pub(in crate::sale) fn begin(&mut self, tip: Tip) {
         if self.bytes.is_empty() {
-            write_header(tip, &mut Writer(&mut self.bytes));
+            write_header(EFFECT_FORMAT, tip, &mut Writer(&mut self.bytes));
         }
     }
 
@@ -58,8 +64,8 @@ impl Effect {
 }
 
 #[inline(always)]
-fn write_header(tip: Tip, out: &mut Writer) {
-    out.byte(FORMAT_VERSION);
+fn write_header(format: u8, tip: Tip, out: &mut Writer) {
+    out.byte(format);
     out.fixed::<8>(tip.epoch);
     out.varint(tip.events);
 }
@@ -154,7 +160,7 @@ impl<F: FnMut(&[u8])> Chunker<F> {
     fn flush(&mut self) {
         let mut chunk = Vec::with_capacity(self.bytes.len() + 64);
         let out = &mut Writer(&mut chunk);
-        write_header(self.tip, out);
+        write_header(FORMAT_VERSION, self.tip, out);
         out.byte((self.next.condition as u8) << 1 | u8::from(self.next.is_last));
         out.varint(self.next.entries_before);
         chunk.append(&mut self.bytes);

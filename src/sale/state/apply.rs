@@ -32,7 +32,9 @@ impl Sale {
             }
             Record::Moved(moved) => self.apply_move(moved, tally),
             Record::Put(ref put) => self.apply_put(put, bytes.len(), tally),
-            Record::Rules(set) => (self.version, self.rules) = (set.version, set.rules),
+            Record::Rules(set) => {
+                (self.version, self.rules, self.owes_freeze) = (set.version, set.rules, false);
+            }
             Record::Item(set) => {
                 self.version = set.version;
                 accounts.items.set(set.name, set.total, set.gate);

@@ -17,7 +17,7 @@ impl Sale {
     pub fn load(&mut self, chunk: &[u8]) -> Result<Progress, Corrupt> {
         let health = std::mem::replace(&mut self.health, Health::Damaged);
         let (format, tip, mut input) = match unseal(chunk) {
-            Ok(unsealed @ (2, ..)) => unsealed,
+            Ok(unsealed @ (2.., ..)) => unsealed,
             _ if matches!(health, Health::Damaged) => return Err(Corrupt::AlreadyDamaged),
             unsealed => unsealed?,
         };

@@ -116,6 +116,11 @@ impl Sale {
         }
     }
 
+    /// Whether its history includes all that a reader at `cursor` has seen.
+    pub fn has_reached(&self, cursor: &Cursor) -> bool {
+        !matches!(self.check_cursor(cursor), Err(Unreadable::Diverged { .. }))
+    }
+
     /// The kept events after `seq`.
     pub fn events_after(&self, seq: u64) -> impl Iterator<Item = Event<'_>> {
         self.journal.after(seq).map(|(seq, event)| match event {

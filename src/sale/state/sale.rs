@@ -59,6 +59,8 @@ impl Clone for OwnEpoch {
 pub struct Sale {
     pub(super) health: Health,
     pub(super) own_epoch: OwnEpoch,
+    /// Its host has frozen it, and no event says so yet. The next write logs one.
+    pub(super) owes_freeze: bool,
     /// It has logged or trimmed something that format 1 could not hold.
     pub(super) has_outgrown_format_1: bool,
     pub(super) version: u64,
@@ -92,8 +94,34 @@ impl Sale {
         !matches!(self.health, Health::Whole)
     }
 
+    /// As against one that is damaged only until the rest of its snapshot has come.
+    pub fn is_damaged_for_good(&self) -> bool {
+        matches!(self.health, Health::Damaged)
+    }
+
     pub fn mark_damaged(&mut self) {
         self.health = Health::Damaged;
+    }
+
+    /// Stops the selling at once, where the host cannot replicate a change.
+    pub fn freeze(&mut self) {
+        if !self.is_damaged() && !self.rules.frozen {
+            (self.rules.frozen, self.owes_freeze) = (true, true);
+            self.lull.take();
+        }
+    }
+
+    /// Undoes a [`Self::freeze`] that is not logged, for a copy that is to follow another.
+    pub fn drop_owed_freeze(&mut self) {
+        if std::mem::take(&mut self.owes_freeze) {
+            self.rules.frozen = false;
+            self.lull.take();
+        }
+    }
+
+    #[inline]
+    pub fn owes_freeze(&self) -> bool {
+        self.owes_freeze && !self.is_damaged()
     }
 
     /// The oldest format whose readers would understand all of its events.

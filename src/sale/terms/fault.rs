@@ -19,6 +19,37 @@ pub enum Fault {
     Full,
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
+    #[error(
+        "NOREPLICAS {in_step} of the {needed} replicas needed are in step, so a failover could undo \
+         this write; bring the others back, or go on without them by CONFIG SET \
+         seckill.min-replicas auto"
+    )]
+    NoReplicas { in_step: u16, needed: u16 },
+    #[error(
+        "ERR this answer must wait for the replicas, which it cannot in MULTI or a script; send \
+         the command by itself, or give the sale the rule DURABLE NO and send WAIT yourself"
+    )]
+    CannotWait,
+    #[error(
+        "ERR this answer must wait for the replicas, which it cannot in MULTI or a script; send \
+         the command by itself"
+    )]
+    MustWait,
+    #[error(
+        "ERR a restart would drop this MULTI or script from the AOF, which is replayed as the default \
+         user; send the command by itself, or leave that user its rights: user default off ~* +@all"
+    )]
+    DroppedOnReplay,
+    #[error(
+        "ERR maxmemory-policy lets the server evict this sale with all its orders; CONFIG SET \
+         maxmemory-policy noeviction"
+    )]
+    Evictable,
+    #[error(
+        "MISCONF seckill cannot write its state file, so a restart could not tell whether orders \
+         were lost; make the server's dir writable, and see its log"
+    )]
+    NoStateFile,
     #[error("TRYAGAIN the sale is frozen for a repair; send the late payment again")]
     Frozen,
     #[error("TRYAGAIN the stock for this late payment is not settled yet; send it again")]

@@ -35,6 +35,8 @@ pub struct Rules {
     pub hold_ms: Option<u64>,
     pub rebuy: bool,
     pub frozen: bool,
+    /// Whether an answer waits until the replicas have what it vouches for.
+    pub durable: bool,
     pub invited: Invited,
     pub queue: Option<u64>,
     pub offer_ms: Option<u64>,
@@ -52,6 +54,7 @@ pub struct RuleChanges {
     pub hold_ms: Option<Option<u64>>,
     pub rebuy: Option<bool>,
     pub frozen: Option<bool>,
+    pub durable: Option<bool>,
     pub invited: Option<Invited>,
     pub queue: Option<Option<u64>>,
     pub offer_ms: Option<Option<u64>>,
@@ -69,12 +72,26 @@ impl Default for Rules {
             hold_ms: None,
             rebuy: true,
             frozen: false,
+            durable: true,
             invited: Invited::No,
             queue: None,
             offer_ms: None,
             draw_at: None,
             part: None,
         }
+    }
+}
+
+impl RuleChanges {
+    /// Whether all that they name is a pause, a freeze or an end that has passed.
+    pub fn only_stop(&self, now: UnixMs) -> bool {
+        let stops = Self {
+            paused: self.paused.filter(|&paused| paused),
+            frozen: self.frozen.filter(|&frozen| frozen),
+            end: self.end.filter(|end| end.is_some_and(|end| end <= now)),
+            ..Self::default()
+        };
+        *self == stops
     }
 }
 
@@ -173,6 +190,7 @@ impl Rules {
             hold_ms: by.hold_ms.unwrap_or(self.hold_ms),
             rebuy: by.rebuy.unwrap_or(self.rebuy),
             frozen: by.frozen.unwrap_or(self.frozen),
+            durable: by.durable.unwrap_or(self.durable),
             invited: by.invited.unwrap_or(self.invited),
             queue: by.queue.unwrap_or(self.queue),
             offer_ms: by.offer_ms.unwrap_or(self.offer_ms),

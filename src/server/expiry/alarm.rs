@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -28,8 +27,6 @@ pub enum Next {
 type Work = fn(Context, Instant) -> Next;
 
 static WORK: OnceLock<Work> = OnceLock::new();
-/// A context of the module's own, since loading, copying or unlinking a key comes with none.
-static CONTEXT: AtomicPtr<raw::RedisModuleCtx> = AtomicPtr::new(ptr::null_mut());
 static STATE: Mutex<State> = Mutex::new(State::Off);
 
 enum State {
@@ -52,7 +49,7 @@ impl Setting {
             Next::AtOnce(_) => -1,
             Next::AfterMs(period_ms) => period_ms.cast_signed(),
         };
-        let (context, since) = (CONTEXT.load(Ordering::Relaxed), Instant::now());
+        let (context, since) = (Context::detached().raw(), Instant::now());
         // SAFETY: the context is never freed, and `ring` takes no data.
         let id = unsafe {
             api!(RedisModule_CreateTimer)(context, period_ms, Some(ring), ptr::null_mut())
@@ -73,11 +70,8 @@ impl Setting {
     }
 }
 
-pub fn install(context: Context, work: Work) {
+pub fn install(work: Work) {
     WORK.get_or_init(|| work);
-    // SAFETY: the context is the loading one.
-    let own = unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(context.raw()) };
-    CONTEXT.store(own, Ordering::Relaxed);
 }
 
 /// Brings the alarm forward if need be. Only for the server's main thread.
@@ -86,7 +80,7 @@ pub fn ring_within(wait_ms: u64) {
     match &*state {
         State::Off => {}
         State::Set(setting) if !setting.rings_within(Duration::from_millis(wait_ms)) => {
-            let context = CONTEXT.load(Ordering::Relaxed);
+            let context = Context::detached().raw();
             // SAFETY: the timer is ours and has not fired, or `ring` would have taken it.
             unsafe { api!(RedisModule_StopTimer)(context, setting.id, ptr::null_mut()) };
         }

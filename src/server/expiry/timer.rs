@@ -26,8 +26,8 @@ const REVISIT_MS: u64 = 60 * 60 * 1000;
 
 static HINTS: Mutex<Hints> = Mutex::new(Hints::new(REVISIT_MS));
 
-pub fn start(context: Context) {
-    alarm::install(context, work);
+pub fn start() {
+    alarm::install(work);
     check_alarm();
 }
 

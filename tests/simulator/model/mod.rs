@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::request::{Access, Request};
+use crate::request::{Access, Request, Rule, SetStock};
 use buy::Way;
 pub use order::{Order, Repayment, State};
 pub use parts::part_of;
@@ -32,13 +32,14 @@ pub enum Error {
     Misuse,
     TryAgain,
     OutOfMemory,
+    NoReplicas,
 }
 
 type Word = Result<&'static str, Error>;
 
 impl Error {
     pub fn code(self) -> &'static str {
-        ["ERR", "TRYAGAIN", "OOM"][self as usize]
+        ["ERR", "TRYAGAIN", "OOM", "NOREPLICAS"][self as usize]
     }
 }
 
@@ -47,6 +48,8 @@ impl Error {
 pub struct Moment {
     pub now: u64,
     pub is_out_of_memory: bool,
+    pub lacks_replicas: bool,
+    pub freezes_new_sales: bool,
 }
 
 impl Moment {
@@ -79,6 +82,13 @@ impl Model {
         if always_grows {
             at.grow()?;
         }
+        let makes_it = matches!(request, Set(_) | Create(_));
+        if at.lacks_replicas
+            && (makes_it || self.sales.contains_key(key))
+            && self.waits(key, request, at.now)
+        {
+            return Err(Error::NoReplicas);
+        }
         if let Some(sale) = self.sales.get_mut(key) {
             return sale.run(request, at);
         }
@@ -87,6 +97,9 @@ impl Model {
             Set(_) | Create(_) => {
                 let reply = sale.run(request, at);
                 if !sale.log.is_empty() {
+                    if at.freezes_new_sales {
+                        sale.freeze(at.now);
+                    }
                     self.sales.insert(key, sale);
                 }
                 reply
@@ -94,6 +107,29 @@ impl Model {
             Batch(asks) => Ok(vec![bare(request, "NO_SALE"); asks.len()].into()),
             _ if request.is_write() || request.has_details() => Ok(bare(request, "NO_SALE")),
             _ => Ok(Value::Null),
+        }
+    }
+
+    /// Whether the answer to a write waits for the replicas, if it vouches for anything.
+    pub fn waits(&self, key: &str, request: &Request, now: u64) -> bool {
+        let stops = |rule: &Rule| match *rule {
+            Rule::Paused(on) | Rule::Frozen(on) => on,
+            Rule::End(time) => time.is_some_and(|time| time <= now),
+            _ => false,
+        };
+        let rules = self
+            .sales
+            .get(key)
+            .map(|sale| sale.rules)
+            .unwrap_or_default();
+        match request {
+            Request::Sweep => false,
+            Request::Give(_) => true,
+            Request::Config { rules, .. } if rules.iter().all(stops) => false,
+            Request::Config { rules: changes, .. }
+            | Request::Create(changes)
+            | Request::Set(SetStock { rules: changes, .. }) => !rules.with(changes).answers_at_once,
+            _ => request.is_write() && !rules.answers_at_once,
         }
     }
 

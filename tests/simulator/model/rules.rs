@@ -15,6 +15,7 @@ pub struct Rules {
     pub hold_ms: Option<u64>,
     pub rebuy: bool,
     pub frozen: bool,
+    pub answers_at_once: bool,
     pub invited: bool,
     pub invited_until: Option<u64>,
     pub queue: Option<u64>,
@@ -33,6 +34,7 @@ impl Rules {
             hold_ms: event["hold_ms"].as_u64(),
             rebuy: event["rebuy"] == 1,
             frozen: event["frozen"] == 1,
+            answers_at_once: event["durable"] == 0,
             invited: event["invited"] == 1,
             invited_until: event["invited_until"].as_u64(),
             queue: event["queue"].as_u64(),
@@ -52,6 +54,7 @@ impl Rules {
                 Rule::HoldMs(ms) => self.hold_ms = ms,
                 Rule::Rebuy(on) => self.rebuy = on,
                 Rule::Frozen(on) => self.frozen = on,
+                Rule::Durable(on) => self.answers_at_once = !on,
                 Rule::Invited(on) => (self.invited, self.invited_until) = (on, None),
                 Rule::InvitedUntil(time) => (self.invited, self.invited_until) = (true, Some(time)),
                 Rule::Queue(orders) => self.queue = orders,
@@ -75,6 +78,7 @@ impl Rules {
         fields["hold_ms"] = json!(self.hold_ms);
         fields["rebuy"] = json!(u8::from(self.rebuy));
         fields["frozen"] = json!(u8::from(self.frozen));
+        fields["durable"] = json!(u8::from(!self.answers_at_once));
         fields["invited"] = json!(u8::from(self.invited));
         fields["invited_until"] = json!(self.invited_until);
         fields["queue"] = json!(self.queue);
@@ -88,7 +92,11 @@ impl Rules {
 
     pub fn fit_format_1(&self) -> bool {
         let later = [self.queue, self.offer_ms, self.draw_at];
-        !self.frozen && !self.invited && self.part.is_none() && later == [None; 3]
+        !self.frozen
+            && !self.answers_at_once
+            && !self.invited
+            && self.part.is_none()
+            && later == [None; 3]
     }
 
     pub fn is_paused(&self) -> bool {

@@ -93,6 +93,12 @@ impl Sale {
         self.change(self.rules, Some(item), id.as_deref(), now)
     }
 
+    /// What a server does that may have lost orders.
+    pub fn freeze(&mut self, now: u64) {
+        let frozen = self.change(self.rules.with(&[Rule::Frozen(true)]), None, None, now);
+        assert_eq!(frozen, Ok("OK"));
+    }
+
     /// Takes units off sale, as `NORESTOCK` does.
     pub(super) fn write_off(&mut self, lines: &[Line], now: u64) {
         let version = self.version + 1;
@@ -223,7 +229,14 @@ impl Sale {
 
 /// At `maxmemory`, rules change only to stop a sale in a way in which it is not stopped yet.
 fn stop_or_grow(old: Rules, new: Rules, at: Moment) -> Result<(), Error> {
-    let stops = |rules: Rules| [rules.paused, rules.frozen, rules.is_over(at.now)];
+    let stops = |rules: Rules| {
+        [
+            rules.paused,
+            rules.frozen,
+            rules.answers_at_once,
+            rules.is_over(at.now),
+        ]
+    };
     let undoes_none = std::iter::zip(stops(old), stops(new)).all(|(was, is)| is || !was);
     match old == new || undoes_none && stops(old) != stops(new) {
         true => Ok(()),

@@ -85,6 +85,7 @@ impl Sale {
 
     pub(super) fn show_info(&self, now: u64) -> Value {
         let state = match self.rules {
+            rules if rules.frozen => "frozen",
             rules if rules.is_paused() => "paused",
             rules if rules.is_early(now) => "not_started",
             rules if rules.is_over(now) => "ended",

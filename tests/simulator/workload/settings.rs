@@ -119,6 +119,7 @@ impl Workload {
         ];
         if self.shape.amends {
             rules.push(Rule::Frozen(self.chance(12)));
+            rules.push(Rule::Durable(self.chance(70)));
         }
         if self.shape.has_access {
             rules.push(match self.rng.u8(..3) {

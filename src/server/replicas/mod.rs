@@ -1,0 +1,20 @@
+//! Holding a reply until the replicas have what it vouches for.
+//!
+//! Changes fall into numbered **rounds**. Before the server sleeps, the open round is closed with the
+//! replication offset, and the replicas are asked for theirs. Their answers wake the server, and the
+//! replies whose round they cover go out.
+
+mod held;
+mod marks;
+mod notice;
+mod repair;
+mod tracker;
+mod watch;
+
+pub use held::{count as held_count, defer, hold};
+pub use marks::Marks;
+pub use notice::register;
+pub use repair::{end_repair, on_link_up, stop_following};
+pub use watch::{
+    before_sleep, most_in_step, on_cron, on_replica_change, on_role_change, set_minimum, start,
+};

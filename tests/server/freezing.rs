@@ -1,0 +1,402 @@
+//! A server that may have lost orders does not sell, and one that has them all does.
+
+use std::fs;
+use std::path::Path;
+
+use testkit::{Client, Cluster, Port, Server, wait_until};
+
+use crate::holding::{assert_error, stat};
+use crate::sample::events;
+
+const ALWAYS: &str = "appendfsync always";
+const STATE_FILE: &str = "dump.rdb.seckill";
+
+fn selling(server: Server) -> Server {
+    let mut client = server.client();
+    client.ok("SECKILL.STOCK.SET s 100");
+    client.ok("SECKILL.BUY s first");
+    server
+}
+
+fn crash(server: &mut Server) {
+    server.kill();
+    server.launch();
+}
+
+/// What start-up code and a buyer meet.
+fn answer(client: &mut Client) -> String {
+    client.reply("SECKILL.STOCK.SET s 100 NX");
+    client.text(&format!("SECKILL.BUY s user{}", fastrand::u64(..)))
+}
+
+#[track_caller]
+fn assert_selling(server: &Server) {
+    let mut client = server.client();
+    assert_eq!(answer(&mut client), "OK");
+    assert_eq!(stat(&mut client, "freeze_new_sales"), 0);
+}
+
+#[track_caller]
+fn assert_frozen(server: &Server, cause: &str) {
+    let mut client = server.client();
+    assert_eq!(answer(&mut client), "PAUSED");
+    assert_eq!(client.ok("SECKILL.INFO s")["state"], "frozen");
+    let warning = client.info("seckill", "seckill_warning_frozen");
+    for told in [warning, server.log()] {
+        assert!(told.contains(cause) && told.contains("FROZEN NO"), "{told}");
+    }
+}
+
+fn thaw(server: &Server) {
+    let mut client = server.client();
+    client.ok("SECKILL.CONFIG s FROZEN NO");
+    client.ok("CONFIG SET seckill.freeze-new-sales no");
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), to.join(file.file_name())).unwrap();
+    }
+}
+
+#[test]
+fn a_newcomer_sells_at_once_and_again_after_ctrl_c() {
+    let mut server = Server::stock(&[]);
+    crash(&mut server);
+    assert!(!server.dir().join(STATE_FILE).exists());
+    assert_selling(&server);
+    server.signal("INT");
+    wait_until("it has stopped", || !server.is_running());
+    crash(&mut server);
+    assert_selling(&server);
+    assert_eq!(server.client().ok("SECKILL.STOCK.GET s"), "98");
+}
+
+#[test]
+fn a_sale_that_a_crash_took_whole_comes_back_frozen_until_a_person_says() {
+    let mut server = selling(Server::stock(&[]));
+    crash(&mut server);
+    server.restart();
+    assert_frozen(&server, "did not stop cleanly");
+    server.restart();
+    assert_frozen(&server, "did not stop cleanly");
+
+    thaw(&server);
+    assert_eq!(server.client().info("seckill", "seckill_frozen_sales"), "0");
+    server.restart();
+    assert_selling(&server);
+    assert_eq!(
+        server.client().info("seckill", "seckill_warning_frozen"),
+        ""
+    );
+}
+
+#[test]
+fn a_crash_under_everysec_freezes_every_sale_and_logs_that_as_an_event() {
+    let mut server = selling(Server::start());
+    let mut client = server.client();
+    client.ok("SELECT 3");
+    client.ok("SECKILL.STOCK.SET other 1");
+    server.restart();
+    crash(&mut server);
+
+    let mut client = server.client();
+    client.ok("SELECT 3");
+    assert_eq!(client.reply("SECKILL.CHECK other u"), "PAUSED");
+    wait_until("the timer has logged it", || {
+        events(&mut client, "other", "0").0.len() == 3
+    });
+    assert_eq!(events(&mut client, "other", "0").0[2]["frozen"], 1);
+    assert_eq!(stat(&mut client, "frozen_sales"), 2);
+    assert_frozen(&server, "did not stop cleanly");
+}
+
+#[test]
+fn a_crash_under_the_shipped_configuration_loses_nothing_and_freezes_nothing() {
+    let shipped = include_str!("../../redis.conf").lines();
+    let sync = Vec::from_iter(shipped.filter(|line| line.starts_with("appendfsync")));
+    let mut server = selling(Server::with(&sync));
+    for round in 0..3 {
+        // The state file comes to name a sale that is then deleted.
+        server.client().ok("SECKILL.STOCK.SET passing 1");
+        let cursor = events(&mut server.client(), "passing", "0").1;
+        let state = || fs::read_to_string(server.dir().join(STATE_FILE)).unwrap();
+        wait_until("it is noted", || round > 0 || state().contains(&cursor));
+        server.client().ok("DEL passing");
+        if round == 0 {
+            server.rewrite_aof();
+        }
+        crash(&mut server);
+        assert_selling(&server);
+    }
+    assert_eq!(server.client().ok("SECKILL.STOCK.GET s"), "96");
+
+    // Half a command was never acknowledged.
+    server.kill();
+    let files = fs::read_dir(server.dir().join("appendonlydir")).unwrap();
+    let mut paths = files.map(|file| file.unwrap().path());
+    let aof = paths
+        .find(|path| path.to_string_lossy().ends_with("incr.aof"))
+        .unwrap();
+    fs::write(
+        &aof,
+        [&fs::read(&aof).unwrap()[..], b"*3\r\n$13\r\nSECK"].concat(),
+    )
+    .unwrap();
+    server.launch();
+    assert_selling(&server);
+}
+
+#[test]
+fn a_setting_that_weakens_the_aof_counts_from_the_moment_that_it_is_set() {
+    for weaker in [
+        "appendfsync everysec",
+        "no-appendfsync-on-rewrite yes",
+        "appendonly no",
+    ] {
+        let mut server = selling(Server::with(&[ALWAYS]));
+        server.client().ok(&format!("CONFIG SET {weaker}"));
+        crash(&mut server);
+        assert_frozen(&server, "did not stop cleanly");
+    }
+}
+
+#[test]
+fn shutdown_nosave_freezes_only_if_a_change_to_a_sale_was_unsaved() {
+    let mut server = selling(Server::stock(&[]));
+    let stop = |server: &mut Server| {
+        let _ = server.client().call("SHUTDOWN NOSAVE");
+        wait_until("it has stopped", || !server.is_running());
+        crash(server);
+    };
+    server.client().ok("SAVE");
+    server.client().ok("SET other key");
+    stop(&mut server);
+    assert_selling(&server);
+    server.client().ok("SECKILL.STOCK.SET newer 1");
+    server.client().ok("DEL newer");
+    stop(&mut server);
+    assert_frozen(&server, "older data");
+}
+
+#[test]
+fn older_data_or_none_freezes_after_a_clean_stop_and_after_a_crash() {
+    for (is_clean, has_backup) in [(true, true), (true, false), (false, true), (false, false)] {
+        let mut server = selling(Server::with(&[ALWAYS]));
+        let (aof, backup) = (
+            server.dir().join("appendonlydir"),
+            server.dir().join("backup"),
+        );
+        copy_files(&aof, &backup);
+        server.client().ok("SECKILL.BUY s second");
+        if is_clean {
+            server.shut_down();
+        } else if has_backup {
+            let cursor = events(&mut server.client(), "s", "0").1;
+            let state = || fs::read_to_string(server.dir().join(STATE_FILE)).unwrap();
+            wait_until("it is noted", || state().contains(&cursor));
+        }
+        server.kill();
+        fs::remove_dir_all(&aof).unwrap();
+        if has_backup {
+            fs::rename(backup, aof).unwrap();
+        }
+        server.launch();
+        assert_frozen(&server, "older data");
+    }
+}
+
+#[test]
+fn a_backup_in_a_new_folder_starts_frozen() {
+    let source = selling(Server::stock(&[]));
+    source.client().ok("SAVE");
+    let mut server = Server::stock(&[]);
+    server.kill();
+    fs::copy(source.dir().join("dump.rdb"), server.dir().join("dump.rdb")).unwrap();
+    server.launch();
+    assert_frozen(&server, "as a backup does");
+}
+
+#[test]
+fn a_sale_whose_ttl_ran_out_meanwhile_is_no_loss() {
+    let mut server = selling(Server::stock(&["enable-debug-command local"]));
+    server.client().ok("SECKILL.STOCK.SET brief 1");
+    server.client().ok("DEBUG SET-ACTIVE-EXPIRE 0");
+    server.client().ok("PEXPIRE brief 1");
+    server.restart();
+    assert_selling(&server);
+}
+
+#[test]
+fn a_throwaway_never_freezes_and_leaves_no_file() {
+    let mut server = selling(Server::with(&["appendonly no"]));
+    crash(&mut server);
+    assert_selling(&server);
+    assert!(!server.dir().join(STATE_FILE).exists());
+}
+
+#[test]
+fn a_primary_without_files_that_restarts_empty_warns_its_replica_too() {
+    let mut primary = selling(Server::with(&["appendonly no"]));
+    let replica = primary.replica(&["appendonly no"]);
+    crash(&mut primary);
+    let mut follower = replica.client();
+    wait_until("the replica has heard", || {
+        stat(&mut follower, "freeze_new_sales") == 1
+    });
+    primary.kill();
+    follower.ok("REPLICAOF NO ONE");
+    assert_eq!(answer(&mut follower), "PAUSED");
+}
+
+#[test]
+fn a_replica_freezes_if_it_takes_over_before_it_has_caught_up() {
+    let primary = selling(Server::start());
+    let mut replica = primary.replica(&[]);
+    replica.await_aof();
+    let nowhere = Port::reserve();
+    replica.configure(&format!("replicaof 127.0.0.1 {}", nowhere.number()));
+    replica.restart();
+    assert_eq!(replica.client().ok("SECKILL.INFO s")["state"], "open");
+    replica.client().ok("REPLICAOF NO ONE");
+    assert_frozen(&replica, "before it had caught up");
+
+    // Catching up ends all doubt.
+    replica
+        .client()
+        .ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    replica.catch_up_with(&primary);
+    replica.client().ok("REPLICAOF NO ONE");
+    assert_selling(&replica);
+}
+
+#[test]
+fn a_replica_that_restarts_as_a_primary_freezes() {
+    let (primary, mut replica) = (selling(Server::start()), Server::with(&[ALWAYS]));
+    replica
+        .client()
+        .ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    replica.catch_up_with(&primary);
+    replica.await_aof();
+    replica.restart();
+    assert_frozen(&replica, "before it had caught up");
+}
+
+#[test]
+fn in_a_cluster_a_crash_freezes_a_primary_but_not_a_replica() {
+    let mut cluster = Cluster::start(1, 1, &[]);
+    let [primary, replica] = &mut cluster.nodes[..] else {
+        unreachable!()
+    };
+    primary.client().until_sure("SECKILL.STOCK.SET s 100");
+    crash(replica);
+    primary.client().until_sure("SECKILL.BUY s u ORDER o");
+    assert!(!replica.log().contains("may have been lost"));
+
+    crash(primary);
+    let mut client = primary.client();
+    wait_until("it serves", || {
+        client.call("SECKILL.CONFIG s LIMIT 1").is_ok()
+    });
+    assert_frozen(primary, "did not stop cleanly");
+    let mut follower = replica.client();
+    wait_until("the replica has the freeze", || {
+        stat(&mut follower, "frozen_sales") == 1
+    });
+}
+
+#[test]
+fn a_transaction_that_a_restart_would_drop_is_refused() {
+    let mut server = Server::with(&[ALWAYS, "user default off", "user app on >secret ~* +@all"]);
+    let log_in = |server: &Server| {
+        let mut client = Client::resp2(server.port()).unwrap();
+        client.ok("AUTH app secret");
+        client
+    };
+    let mut client = log_in(&server);
+    for line in [
+        "SECKILL.STOCK.SET s 9",
+        "MULTI",
+        "SECKILL.BUY s a",
+        "SECKILL.BUY s b",
+    ] {
+        client.ok(line);
+    }
+    let answers = client.reply("EXEC");
+    let is_refused = |at: usize| {
+        answers[at]
+            .to_string()
+            .contains("user default off ~* +@all")
+    };
+    let sold = [0, 1].into_iter().filter(|&at| !is_refused(at)).count();
+    let _ = client.call("SHUTDOWN");
+    wait_until("it has stopped", || !server.is_running());
+    crash(&mut server);
+    let mut client = log_in(&server);
+    assert_eq!(client.ok("SECKILL.STOCK.GET s"), (9 - sold).to_string());
+    assert_eq!(answer(&mut client), "OK");
+}
+
+#[test]
+fn a_replay_that_drops_commands_freezes() {
+    let mut server = selling(Server::with(&[ALWAYS]));
+    let mut client = server.client();
+    for line in ["MULTI", "SECKILL.BUY s a", "SECKILL.BUY s b", "EXEC"] {
+        client.ok(line);
+    }
+    server.kill();
+    server.configure("user default on nopass ~* &* +@all -seckill.apply");
+    server.launch();
+    // Some servers replay with all rights.
+    match server.client().text("SECKILL.STOCK.GET s").as_str() {
+        "97" => assert_selling(&server),
+        _ => assert_frozen(&server, "dropped commands"),
+    }
+}
+
+#[test]
+fn no_order_is_taken_while_the_state_file_cannot_be_written() {
+    let server = Server::start();
+    let obstacle = server.dir().join(format!("{STATE_FILE}.tmp"));
+    fs::create_dir(&obstacle).unwrap();
+    let mut client = server.client();
+    client.ok("SECKILL.STOCK.SET s 1");
+    assert_error(client.call("SECKILL.BUY s u"), "MISCONF");
+    assert!(server.log().contains("cannot write dump.rdb.seckill"));
+    fs::remove_dir(obstacle).unwrap();
+    wait_until("it sells", || client.call("SECKILL.BUY s u").is_ok());
+}
+
+#[test]
+fn where_the_server_could_evict_a_sale_it_takes_no_new_order() {
+    let server = selling(Server::with(&["maxmemory-policy allkeys-lru"]));
+    let mut client = server.client();
+    client.ok("SECKILL.BUY s ann ORDER o");
+    let assert_refused = |client: &mut Client, line: &str| {
+        let error = client.error(&format!("SECKILL.{line}"));
+        assert!(
+            error.contains("maxmemory-policy noeviction"),
+            "{line}: {error}"
+        );
+    };
+    client.ok("CONFIG SET maxmemory 1gb");
+    for line in [
+        "STOCK.SET new 1",
+        "CREATE new",
+        "BUY s u",
+        "MBUY s USERS u",
+        "IMPORT s u CONFIRMED",
+    ] {
+        assert_refused(&mut client, line);
+    }
+    assert_eq!(client.ok("EXISTS new"), 0);
+    for line in ["BUY s ann ORDER o", "CONFIRM s ORDER o", "REFUND s ORDER o"] {
+        client.ok(&format!("SECKILL.{line}"));
+    }
+
+    client.ok("CONFIG SET maxmemory-policy volatile-lru");
+    client.ok("SECKILL.BUY s u");
+    client.ok("EXPIRE s 3600");
+    assert_refused(&mut client, "BUY s v");
+}
