@@ -37,7 +37,7 @@ test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to fair sales,
 lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examples and their tests
 	@scripts/need checkstyle php-cli php-codesniffer lua-check shellcheck
 	@$(call need_program,go,golang-go)
-	checkstyle -c .ci/checkstyle.xml examples/jedis/src examples/spring/src
+	checkstyle -c .ci/checkstyle.xml examples/java examples/jedis/src examples/spring/src
 	! gofmt -l examples/go-redis | grep .
 	$(EXAMPLES_GO) vet ./...
 	phpcs --standard=PSR12 --extensions=php --exclude=PSR1.Files.SideEffects examples/phpredis examples/shop

@@ -8,16 +8,36 @@ import (
 	"hash/crc32"
 	"log"
 	"os"
-	"strconv"
+	"regexp"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-const sale = "sale:phone"
+const sale, patience = "sale:phone", 10 * time.Second
+
+var lastingError = regexp.MustCompile(`^(ERR|WRONGTYPE|OOM|NOPERM) `)
+
+// call resends after UNSURE or a failover. That is safe because every order is named.
+func call(ctx context.Context, rdb redis.UniversalClient, args ...any) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for unsure := false; ; unsure = true {
+		reply, err := rdb.Do(ctx, args...).Text()
+		if err == nil || !unsure && lastingError.MatchString(err.Error()) {
+			return reply, err
+		}
+		select {
+		case <-ctx.Done():
+			return "", fmt.Errorf("UNSURE %s may stand: %w", args[0], err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
 
 func buy(ctx context.Context, rdb redis.UniversalClient, user, order string) error {
 	// A refusal is no error: err is nil for SOLD_OUT too.
-	answer, err := rdb.Do(ctx, "SECKILL.BUY", sale, user, "ORDER", order).Text()
+	answer, err := call(ctx, rdb, "SECKILL.BUY", sale, user, "ORDER", order)
 	if err != nil {
 		return err
 	}
@@ -29,35 +49,22 @@ func buy(ctx context.Context, rdb redis.UniversalClient, user, order string) err
 	return nil
 }
 
-func confirm(ctx context.Context, rdb redis.UniversalClient, order string, replicas int) error {
-	// WAIT covers only its own connection: a pipeline to one node keeps both commands on it.
-	if cluster, ok := rdb.(*redis.ClusterClient); ok {
-		node, err := cluster.MasterForKey(ctx, sale)
-		if err != nil {
-			return err
-		}
-		rdb = node
-	}
-	pipe := rdb.Pipeline()
-	answer := pipe.Do(ctx, "SECKILL.CONFIRM", sale, "ORDER", order)
-	wait := pipe.Do(ctx, "WAIT", replicas, 1000)
-	if _, err := pipe.Exec(ctx); err != nil {
+func confirm(ctx context.Context, rdb redis.UniversalClient, order string) error {
+	answer, err := call(ctx, rdb, "SECKILL.CONFIRM", sale, "ORDER", order)
+	if err != nil {
 		return err
 	}
-	if copies, err := wait.Int(); err != nil || copies < replicas {
-		return fmt.Errorf("%s is not replicated yet: confirm it again", order)
-	}
-	if answer.Val() == "OK" {
+	if answer == "OK" {
 		fmt.Printf("%s is paid\n", order)
 	} else {
-		fmt.Printf("%s is not confirmed: %s\n", order, answer.Val())
+		fmt.Printf("%s is not confirmed: %s\n", order, answer)
 	}
 	return nil
 }
 
 func printEvents(ctx context.Context, rdb redis.UniversalClient) error {
 	for cursor := "0"; ; {
-		text, err := rdb.Do(ctx, "SECKILL.EVENTS", sale, cursor, "FORMAT", "JSON").Text()
+		text, err := call(ctx, rdb, "SECKILL.EVENTS", sale, cursor, "FORMAT", "JSON")
 		if err != nil {
 			return err
 		}
@@ -94,11 +101,6 @@ func main() {
 	if err != nil {
 		log.Fatal("set REDIS_URL: ", err)
 	}
-	replicas := 0
-	if text := os.Getenv("REDIS_REPLICAS"); text != "" {
-		replicas, err = strconv.Atoi(text)
-		check(err)
-	}
 	rdb := redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs:         []string{url.Addr},
 		IsClusterMode: os.Getenv("REDIS_CLUSTER") == "1",
@@ -106,11 +108,12 @@ func main() {
 	defer rdb.Close()
 
 	ctx := context.Background()
-	check(rdb.Do(ctx, "SECKILL.STOCK.SET", sale, 1, "NX", "HOLD", "15m").Err())
+	_, err = call(ctx, rdb, "SECKILL.STOCK.SET", sale, 1, "NX", "HOLD", "15m")
+	check(err)
 	check(buy(ctx, rdb, "mei", "order-1"))
 	check(buy(ctx, rdb, "mei", "order-1")) // A resend takes no more stock.
 	check(buy(ctx, rdb, "raj", "order-2"))
-	check(confirm(ctx, rdb, "order-1", replicas))
+	check(confirm(ctx, rdb, "order-1"))
 	check(printEvents(ctx, rdb))
 	for _, user := range []string{"mei", "小明", "🎉"} {
 		fmt.Println(partKey("sale:tv", 12, user))

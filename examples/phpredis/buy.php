@@ -5,6 +5,8 @@
 declare(strict_types=1);
 
 const SALE = 'sale:phone';
+const PATIENCE_S = 10;
+const LASTING_ERROR = '/^(ERR|WRONGTYPE|OOM|NOPERM) /';
 
 function connect(): Redis|RedisCluster
 {
@@ -16,48 +18,54 @@ function connect(): Redis|RedisCluster
     }
     $redis = new Redis();
     $redis->connect($host, $port);
-    // Otherwise it reconnects in silence, also between a write and its WAIT.
-    $redis->setOption(Redis::OPT_MAX_RETRIES, 0);
     return $redis;
 }
 
-function send(Redis|RedisCluster $redis, string $command, string|int ...$args): string|int
+// Resends after UNSURE or a failover. That is safe because every order is named.
+function call(string $command, string|int ...$args): string
 {
-    $redis->clearLastError();
-    // RedisCluster takes one more argument first: a key that picks the node.
-    $reply = $redis instanceof RedisCluster
-        ? $redis->rawCommand(SALE, $command, ...$args)
-        : $redis->rawCommand($command, ...$args);
-    // Nil and most errors come back as false, with no exception.
-    if (!is_string($reply) && !is_int($reply)) {
-        throw new RuntimeException($redis->getLastError() ?? "$command answered nil");
+    static $redis = null;
+    $deadline = microtime(true) + PATIENCE_S;
+    for ($unsure = false;; $unsure = true) {
+        try {
+            $redis ??= connect();
+            // RedisCluster takes one more argument first: a key that picks the node.
+            $reply = $redis instanceof RedisCluster
+                ? $redis->rawCommand(SALE, $command, SALE, ...$args)
+                : $redis->rawCommand($command, SALE, ...$args);
+            // Nil and some errors come back as false, with no exception.
+            return is_string($reply) ? $reply : throw new RedisException($redis->getLastError() ?? 'ERR nil');
+        } catch (RedisException | RedisClusterException $error) {
+            $redis = null; // A new connection finds the new primary, and has no old error.
+            if (!$unsure && preg_match(LASTING_ERROR, $error->getMessage())) {
+                throw $error;
+            }
+            if (microtime(true) > $deadline) {
+                throw new RuntimeException("UNSURE $command may stand", previous: $error);
+            }
+            usleep(100_000);
+        }
     }
-    return $reply;
 }
 
-function buy(Redis|RedisCluster $redis, string $user, string $order): void
+function buy(string $user, string $order): void
 {
-    $answer = send($redis, 'SECKILL.BUY', SALE, $user, 'ORDER', $order);
+    $answer = call('SECKILL.BUY', $user, 'ORDER', $order);
     // `if ($answer)` would also let SOLD_OUT through.
     echo $answer === 'OK' ? "$user has $order\n" : "$user is refused: $answer\n";
 }
 
-function confirm(Redis|RedisCluster $redis, string $order): void
+function confirm(string $order): void
 {
-    // WAIT covers only its own connection. phpredis keeps one for each node.
-    $replicas = (int) getenv('REDIS_REPLICAS');
-    $answer = send($redis, 'SECKILL.CONFIRM', SALE, 'ORDER', $order);
-    if (send($redis, 'WAIT', $replicas, 1000) < $replicas) {
-        throw new RuntimeException("$order is not replicated yet: confirm it again");
-    }
+    $answer = call('SECKILL.CONFIRM', 'ORDER', $order);
     echo $answer === 'OK' ? "$order is paid\n" : "$order is not confirmed: $answer\n";
 }
 
-function printEvents(Redis|RedisCluster $redis): void
+function printEvents(): void
 {
     $cursor = '0';
     do {
-        $json = (string) send($redis, 'SECKILL.EVENTS', SALE, $cursor, 'FORMAT', 'JSON');
+        $json = call('SECKILL.EVENTS', $cursor, 'FORMAT', 'JSON');
         ['cursor' => $cursor, 'events' => $events] = json_decode($json, true);
         foreach ($events as $event) {
             echo "event {$event['seq']}: {$event['type']}\n";
@@ -71,13 +79,12 @@ function partKey(string $name, int $parts, string $user): string
     return "$name:" . crc32($user) % $parts;
 }
 
-$redis = connect();
-send($redis, 'SECKILL.STOCK.SET', SALE, 1, 'NX', 'HOLD', '15m');
-buy($redis, 'mei', 'order-1');
-buy($redis, 'mei', 'order-1'); // A resend takes no more stock.
-buy($redis, 'raj', 'order-2');
-confirm($redis, 'order-1');
-printEvents($redis);
+call('SECKILL.STOCK.SET', 1, 'NX', 'HOLD', '15m');
+buy('mei', 'order-1');
+buy('mei', 'order-1'); // A resend takes no more stock.
+buy('raj', 'order-2');
+confirm('order-1');
+printEvents();
 foreach (['mei', '小明', '🎉'] as $user) {
     echo partKey('sale:tv', 12, $user), "\n";
 }

@@ -2,13 +2,16 @@
 
 import json
 import os
+import time
 import zlib
 from typing import Any
 
 from redis import Redis, RedisCluster
+from redis.exceptions import RedisClusterException, RedisError
 
 SALE = "sale:phone"
-REPLICAS = int(os.environ.get("REDIS_REPLICAS", "0"))
+PATIENCE_S = 10
+LASTING_ERRORS = {"ERR", "WRONGTYPE", "OOM", "NOPERM"}
 
 # Without decode_responses the answer is b"OK", which never equals "OK".
 client = RedisCluster if os.environ.get("REDIS_CLUSTER") == "1" else Redis
@@ -16,7 +19,19 @@ redis = client.from_url(os.environ["REDIS_URL"], decode_responses=True)
 
 
 def call(command: str, *args: str | int) -> Any:
-    return redis.execute_command(command, SALE, *args)
+    """Resends after UNSURE or a failover. That is safe because every order is named."""
+    deadline, unsure = time.monotonic() + PATIENCE_S, False
+    while True:
+        try:
+            return redis.execute_command(command, SALE, *args)
+        except (RedisError, RedisClusterException) as error:
+            code = getattr(error, "status_code", None) or str(error).partition(" ")[0]
+            if not unsure and code in LASTING_ERRORS:
+                raise
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"UNSURE {command} may stand") from error
+        unsure = True
+        time.sleep(0.1)
 
 
 def buy(user: str, order: str) -> None:
@@ -27,21 +42,8 @@ def buy(user: str, order: str) -> None:
         print(f"{user} is refused: {answer}")
 
 
-def primary() -> Redis:
-    if isinstance(redis, Redis):
-        return redis
-    node: Redis = redis.get_redis_connection(redis.get_node_from_key(SALE))
-    return node
-
-
 def confirm(order: str) -> None:
-    # WAIT covers only its own connection, and inside MULTI it does not wait.
-    pipeline = primary().pipeline(transaction=False)
-    pipeline.execute_command("SECKILL.CONFIRM", SALE, "ORDER", order)
-    pipeline.wait(REPLICAS, 1000)
-    answer, copies = pipeline.execute()
-    if copies < REPLICAS:
-        raise RuntimeError(f"{order} is not replicated yet: confirm it again")
+    answer = call("SECKILL.CONFIRM", "ORDER", order)
     print(f"{order} is paid" if answer == "OK" else f"{order} is not confirmed: {answer}")
 
 

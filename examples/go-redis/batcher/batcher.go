@@ -5,6 +5,7 @@ package batcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"sync"
@@ -25,7 +26,6 @@ type Batcher struct {
 	Redis    redis.UniversalClient
 	Sale     string
 	Lines    []any         // What each purchase buys, as {"ITEM", "phone", 1}; nil is one unit.
-	Replicas int           // A win is told only once so many replicas have it.
 	Patience time.Duration // A batch is resent until its oldest purchase has waited so long.
 
 	mutex   sync.Mutex
@@ -77,50 +77,33 @@ func (b *Batcher) nextBatch() []*purchase {
 
 func (b *Batcher) drain() {
 	for batch := b.nextBatch(); len(batch) > 0; batch = b.nextBatch() {
-		err := b.send(context.Background(), batch)
-		// Every order is named, so sending it again takes no more stock.
-		for err != nil && !lastingError.MatchString(err.Error()) && time.Since(batch[0].since) < b.Patience {
-			if cluster, ok := b.Redis.(*redis.ClusterClient); ok {
-				cluster.ReloadState(context.Background())
+		answers, err := b.send(batch)
+		for i, p := range batch {
+			if err == nil {
+				p.answer = answers[i]
 			}
-			time.Sleep(50 * time.Millisecond)
-			err = b.send(context.Background(), batch)
-		}
-		for _, p := range batch {
 			p.done <- err
 		}
 	}
 }
 
-func (b *Batcher) send(ctx context.Context, batch []*purchase) (err error) {
-	// WAIT covers only its own connection: a pipeline to one node keeps both commands on it.
-	node := b.Redis
-	if cluster, ok := node.(*redis.ClusterClient); ok {
-		if node, err = cluster.MasterForKey(ctx, b.Sale); err != nil {
-			return err
-		}
-	}
+// send resends after UNSURE or a failover. That is safe because every order is named.
+func (b *Batcher) send(batch []*purchase) ([]string, error) {
 	args := slices.Concat([]any{"SECKILL.MBUY", b.Sale}, b.Lines, []any{"ORDERS"})
 	for _, p := range batch {
 		args = append(args, p.user, p.order)
 	}
-	pipe := node.Pipeline()
-	reply := pipe.Do(ctx, args...)
-	var wait *redis.Cmd
-	if b.Replicas > 0 {
-		wait = pipe.Do(ctx, "WAIT", b.Replicas, 1000)
-	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return err
-	}
-	answers, err := reply.StringSlice()
-	if wait != nil && slices.Contains(answers, "OK") {
-		if copies, _ := wait.Int(); copies < b.Replicas {
-			return errors.New("not replicated yet")
+	for unsure := false; ; unsure = true {
+		answers, err := b.Redis.Do(context.Background(), args...).StringSlice()
+		if err == nil || !unsure && lastingError.MatchString(err.Error()) {
+			return answers, err
 		}
+		if time.Since(batch[0].since) > b.Patience {
+			return nil, fmt.Errorf("UNSURE the order may stand: %w", err)
+		}
+		if cluster, ok := b.Redis.(*redis.ClusterClient); ok {
+			cluster.ReloadState(context.Background()) // It would go on asking a dead primary.
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	for i, answer := range answers {
-		batch[i].answer = answer
-	}
-	return err
 }

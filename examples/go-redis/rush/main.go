@@ -17,30 +17,21 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func setting(name, otherwise string) int {
-	number, err := strconv.Atoi(cmp.Or(os.Getenv(name), otherwise))
-	if err != nil {
-		log.Fatal(name, ": ", err)
-	}
-	return number
-}
-
 func main() {
 	url, err := redis.ParseURL(os.Getenv("REDIS_URL"))
 	if err != nil {
 		log.Fatal("set REDIS_URL: ", err)
+	}
+	seconds, err := strconv.Atoi(cmp.Or(os.Getenv("PATIENCE_SECONDS"), "10"))
+	if err != nil {
+		log.Fatal("PATIENCE_SECONDS: ", err)
 	}
 	rdb := redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs:         []string{url.Addr},
 		IsClusterMode: os.Getenv("REDIS_CLUSTER") == "1",
 	})
 	defer rdb.Close()
-	sale := &batcher.Batcher{
-		Redis:    rdb,
-		Sale:     "sale:phone",
-		Replicas: setting("REDIS_REPLICAS", "0"),
-		Patience: time.Duration(setting("PATIENCE_SECONDS", "10")) * time.Second,
-	}
+	sale := &batcher.Batcher{Redis: rdb, Sale: "sale:phone", Patience: time.Duration(seconds) * time.Second}
 
 	var buyers sync.WaitGroup
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {

@@ -1,4 +1,4 @@
-//! The Java and Go batchers, through the programs that feed them from standard input.
+//! The batchers, through the programs that feed them from standard input.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
@@ -9,10 +9,10 @@ use std::thread;
 
 use testkit::{Cluster, PATIENCE, Port, Server, wait_until};
 
-use crate::programs::program;
-use crate::wire::{Cut, LossyProxy};
+use crate::programs::{program, side_by_side};
+use crate::wire::{FAILOVER, Fault, LossyProxy};
 
-const BATCHERS: [&str; 2] = ["jedis/rush", "go-redis/rush"];
+const BATCHERS: [&str; 4] = ["spring/rush", "jedis/rush", "go-redis/rush", "ioredis/rush"];
 
 /// A running batcher. Purchase `n` is the user `un` with the order `on`.
 struct Rush {
@@ -37,8 +37,8 @@ impl Rush {
         }
     }
 
-    fn on(batcher: &str, port: u16, replicas: u8) -> Self {
-        Self::start(program(batcher, port, false, replicas), PATIENCE.as_secs())
+    fn on(batcher: &str, port: u16) -> Self {
+        Self::start(program(batcher, port, false), PATIENCE.as_secs())
     }
 
     fn send(&mut self, lines: &str) {
@@ -113,7 +113,7 @@ fn a_server_that_is_killed_under_a_batch_sells_each_unit_once() {
     for batcher in BATCHERS {
         let mut server = Server::with(&["appendfsync always"]);
         open(&server, 4000);
-        let mut rush = Rush::on(batcher, server.port(), 0);
+        let mut rush = Rush::on(batcher, server.port());
         rush.buy(0..2000);
         rush.hear(500);
         server.kill();
@@ -135,53 +135,107 @@ fn a_server_that_is_killed_under_a_batch_sells_each_unit_once() {
 
 #[test]
 fn a_cluster_that_loses_its_primary_keeps_every_win_that_was_told() {
-    for batcher in BATCHERS {
-        let mut cluster = Cluster::start(1, 2, &[]);
-        let [primary, heir, other] = &mut cluster.nodes[..] else {
-            panic!("three nodes");
+    side_by_side(&BATCHERS, |batcher| {
+        let mut cluster = Cluster::start(1, 1, &[]);
+        let [primary, heir] = &mut cluster.nodes[..] else {
+            panic!("two nodes");
         };
         open(primary, 1500);
-        let program = program(batcher, heir.port(), true, 1);
-        // With one replica at a time, an acknowledgement can only be the heir's.
-        other.kill();
-        let mut rush = Rush::start(program, PATIENCE.as_secs());
+        let mut rush = Rush::start(program(batcher, heir.port(), true), PATIENCE.as_secs());
         rush.buy(0..1000);
         rush.hear(300);
         primary.kill();
         rush.buy(1000..2000);
         heir.client().ok("CLUSTER FAILOVER TAKEOVER");
-        other.launch();
         rush.hear(2000);
         rush.agrees_with(heir, 1500);
-    }
+    });
 }
 
 #[test]
-fn a_lost_reply_is_asked_for_again() {
+fn a_batcher_buys_at_each_step_of_a_slots_migration() {
+    side_by_side(&BATCHERS, |batcher| {
+        let cluster = Cluster::start(2, 0, &[]);
+        let mut nodes: Vec<_> = cluster.nodes.iter().collect();
+        nodes.sort_by_key(|node| node.client().call("TYPE sale:phone").is_err());
+        let (mut source, mut target) = (nodes[0].client(), nodes[1].client());
+        let slot = source.reply("CLUSTER KEYSLOT sale:phone");
+        let (source_id, target_id) = (source.text("CLUSTER MYID"), target.text("CLUSTER MYID"));
+        open(nodes[0], 350);
+        let mut rush = Rush::start(program(batcher, nodes[0].port(), true), PATIENCE.as_secs());
+        let mut buy_a_hundred = |first| {
+            rush.buy(first..first + 100);
+            rush.hear(first + 100);
+        };
+
+        buy_a_hundred(0);
+        target.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {source_id}"));
+        source.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {target_id}"));
+        buy_a_hundred(100);
+        let (port, timeout) = (nodes[1].port(), PATIENCE.as_millis());
+        source.ok(&format!("MIGRATE 127.0.0.1 {port} sale:phone 0 {timeout}"));
+        buy_a_hundred(200);
+        assert_ne!(source.info("errorstats", "errorstat_ASK"), "");
+        target.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
+        source.ok(&format!("CLUSTER SETSLOT {slot} NODE {target_id}"));
+        buy_a_hundred(300);
+        rush.agrees_with(nodes[1], 350);
+        assert_eq!(rush.told("SOLD_OUT").len(), 50);
+    });
+}
+
+#[test]
+fn a_batch_is_resent_through_half_a_reply_and_the_errors_of_a_failover() {
     for batcher in BATCHERS {
         let (server, port) = (Server::start(), Port::reserve());
-        open(&server, 1);
+        open(&server, 2);
         let proxy = LossyProxy::start(&port, &server);
-        proxy.plan(Cut::AfterBuy);
-        let mut rush = Rush::on(batcher, port.number(), 0);
-        rush.buy(0..1);
-        rush.hear(1);
-        assert!(proxy.has_cut(), "{batcher}");
-        rush.agrees_with(&server, 1);
+        let mut rush = Rush::on(batcher, port.number());
+        let half_a_reply = [Fault::Break("*2\r\n+SOLD_OUT\r\n")];
+        for (n, faults) in [&half_a_reply[..], &FAILOVER].into_iter().enumerate() {
+            proxy.plan(faults);
+            rush.buy(n..n + 1);
+            rush.hear(n + 1);
+            assert!(proxy.is_done(), "{batcher}");
+        }
+        rush.agrees_with(&server, 2);
     }
 }
 
 #[test]
-fn a_win_that_no_replica_has_is_not_told() {
-    for batcher in BATCHERS {
-        let server = Server::start();
-        open(&server, 1);
-        let mut rush = Rush::start(program(batcher, server.port(), false, 1), 0);
+fn a_batch_is_resent_until_a_stopped_replica_is_back() {
+    side_by_side(&BATCHERS, |batcher| {
+        let (primary, port) = (Server::start(), Port::reserve());
+        let replica = primary.replica(&[]);
+        open(&primary, 1500);
+        let proxy = LossyProxy::start(&port, &primary);
+        proxy.plan(&["STOP", "CONT"].map(|name| Fault::Signal(replica.pid(), name)));
+        let mut rush = Rush::on(batcher, port.number());
         rush.buy(0..1);
         rush.hear(1);
-        assert_eq!(rush.told("failed: not replicated yet"), ["o0"], "{batcher}");
-        assert_eq!(orders(&server), 1, "{batcher}");
-    }
+        assert!(proxy.is_done(), "it was answered without the replica");
+        rush.buy(1..2000);
+        rush.hear(2000);
+        rush.agrees_with(&replica, 1500);
+    });
+}
+
+#[test]
+fn a_batcher_that_gives_up_says_that_the_order_may_stand() {
+    side_by_side(&BATCHERS, |batcher| {
+        let (primary, port) = (Server::start(), Port::reserve());
+        let replica = primary.replica(&[]);
+        open(&primary, 1);
+        LossyProxy::start(&port, &primary).plan(&[Fault::Signal(replica.pid(), "STOP")]);
+        // Long enough for a resend after the UNSURE.
+        let mut rush = Rush::start(program(batcher, port.number(), false), 3);
+        rush.buy(0..1);
+        rush.hear(1);
+        let said = &rush.answers["o0"];
+        let is_unsure = said.starts_with("failed: UNSURE") && said.contains("may stand");
+        assert!(is_unsure, "{said}");
+        assert_eq!(orders(&primary), 1);
+    });
 }
 
 #[test]
@@ -189,7 +243,7 @@ fn a_full_queue_refuses_at_once_and_buys_nothing() {
     for batcher in BATCHERS {
         let server = Server::start();
         open(&server, 20_000);
-        let mut rush = Rush::on(batcher, server.port(), 0);
+        let mut rush = Rush::on(batcher, server.port());
         hold_a_batch(&server, &mut rush, 0..1);
         rush.buy(1..10_101);
         rush.hear(100);
@@ -207,7 +261,7 @@ fn a_bad_user_costs_the_others_nothing_and_a_lasting_error_is_not_retried() {
         let server = Server::start();
         open(&server, 10);
         // Longer than `hear` waits, so a batcher that retried would fail the test.
-        let program = program(batcher, server.port(), false, 0);
+        let program = program(batcher, server.port(), false);
         let mut rush = Rush::start(program, 2 * PATIENCE.as_secs());
         hold_a_batch(&server, &mut rush, 0..1);
         rush.send(&format!("u1 o1\n{} bad\nu2 o2\n", "x".repeat(257)));

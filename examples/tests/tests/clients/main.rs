@@ -6,11 +6,11 @@ mod wire;
 
 use std::process::Command;
 
-use programs::program;
+use programs::{program, side_by_side};
 use seckill_examples::{example, output};
 use serde_json::json;
 use testkit::{Cluster, Port, Server};
-use wire::{Cut, LossyProxy, Monitor};
+use wire::{FAILOVER, Fault, LossyProxy};
 
 const CLIENTS: [&str; 7] = [
     "spring", "jedis", "go-redis", "phpredis", "redis-py", "ioredis", "redis-rs",
@@ -42,20 +42,22 @@ fn take_orders(server: &Server) -> serde_json::Value {
 }
 
 fn tells_the_story(client: &str, mut program: Command, owner: &Server) {
-    let mut monitor = Monitor::attach(owner);
     assert_eq!(output(&mut program), STORY, "{client}");
-    assert!(monitor.wait_follows_confirm(), "{client}");
     let paid = json!([["mei", "order-1", "confirmed"]]);
     assert_eq!(take_orders(owner), paid, "{client}");
 }
 
 #[test]
-fn each_client_sells_on_a_primary_with_a_replica() {
-    let primary = Server::start();
-    let _replica = primary.replica(&[]);
-    for client in CLIENTS {
-        tells_the_story(client, program(client, primary.port(), false, 1), &primary);
-    }
+fn each_client_resends_until_a_stopped_replica_is_back() {
+    side_by_side(&CLIENTS, |client| {
+        let (primary, port) = (Server::start(), Port::reserve());
+        let replica = primary.replica(&[]);
+        let proxy = LossyProxy::start(&port, &primary);
+        // The story has three purchases, so a fourth is a resend.
+        proxy.plan(&["STOP", "CONT", "CONT", "CONT"].map(|s| Fault::Signal(replica.pid(), s)));
+        tells_the_story(client, program(client, port.number(), false), &primary);
+        assert!(proxy.is_done());
+    });
 }
 
 /// The other tests hold each client to the story, and this one holds the story to the module.
@@ -90,7 +92,7 @@ fn each_client_goes_straight_to_the_right_node_of_a_cluster() {
         for node in &others {
             node.client().ok("CONFIG RESETSTAT");
         }
-        tells_the_story(client, program(client, others[0].port(), true, 0), owner[0]);
+        tells_the_story(client, program(client, others[0].port(), true), owner[0]);
         for node in &others {
             let redirects = node.client().info("errorstats", "errorstat_MOVED");
             assert_eq!(redirects, "", "{client}");
@@ -125,56 +127,53 @@ for line in sys.argv[2:]: print(client.execute_command(*line.split()))";
     );
 }
 
+/// What a program that fails at or before its first purchase says about it.
+fn complaint(client: &str, port: u16) -> String {
+    let ran = program(client, port, false).output().unwrap();
+    let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+    assert!(!ran.status.success(), "{client}: {said}");
+    let tells = |line: &str| line.starts_with("mei ");
+    assert!(!said.lines().any(tells), "{client}: {said}");
+    said
+}
+
 #[test]
-fn no_client_calls_an_order_paid_that_no_replica_has() {
-    let alone = Server::start();
+fn a_client_that_gives_up_says_that_the_order_may_stand() {
+    side_by_side(&CLIENTS, |client| {
+        let (primary, port) = (Server::start(), Port::reserve());
+        let replica = primary.replica(&[]);
+        LossyProxy::start(&port, &primary).plan(&[Fault::Signal(replica.pid(), "STOP")]);
+        let said = complaint(client, port.number());
+        assert!(said.contains("UNSURE SECKILL.BUY may stand"), "{said}");
+        assert_eq!(take_orders(&primary), json!([["mei", "order-1", "placed"]]));
+    });
+}
+
+#[test]
+fn a_lasting_error_is_not_resent() {
+    let server = Server::start();
+    server.client().ok("SET sale:phone text");
     for client in CLIENTS {
-        let ran = program(client, alone.port(), false, 1).output().unwrap();
-        let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
-        assert!(!ran.status.success(), "{client}: {said}");
-        assert!(said.contains("not replicated yet"), "{client}: {said}");
-        assert!(!said.contains("order-1 is paid"), "{client}: {said}");
-        alone.client().ok("DEL sale:phone");
+        server.client().ok("CONFIG RESETSTAT");
+        let said = complaint(client, server.port());
+        assert!(said.contains("WRONGTYPE"), "{client}: {said}");
+        let errors = server.client().info("errorstats", "errorstat_WRONGTYPE");
+        assert_eq!(errors, "count=1", "{client}");
     }
 }
 
-/// Breaks each client's connection twice. Returns those that resend a `BUY` whose reply is lost;
-/// the others fail, with the order placed.
-fn survive_cuts(server: &Server, port: &Port, cluster: bool) -> Vec<&'static str> {
+fn ride_out_a_failover(server: &Server, port: &Port, cluster: bool) {
     let proxy = LossyProxy::start(port, server);
-    let finishes_despite = |client: &str, cut| {
-        proxy.plan(cut);
-        let ran = program(client, port.number(), cluster, 0).output().unwrap();
-        assert!(proxy.has_cut(), "{client}: {ran:?}");
-        let (finished, said) = (ran.status.success(), String::from_utf8_lossy(&ran.stdout));
-        assert!(STORY.starts_with(&*said), "{client}: {said}");
-        assert_eq!(said.contains("is paid"), finished, "{client}");
-        let state = match (cut, finished) {
-            (Cut::AfterBuy, false) => "placed",
-            _ => "confirmed",
-        };
-        let one_order = json!([["mei", "order-1", state]]);
-        assert_eq!(take_orders(server), one_order, "{client}");
-        finished
-    };
-
     for client in CLIENTS {
-        let mut monitor = Monitor::attach(server);
-        if finishes_despite(client, Cut::BeforeWait) {
-            assert!(
-                monitor.wait_follows_confirm(),
-                "{client} trusts a lone WAIT"
-            );
-        }
+        proxy.plan(&FAILOVER);
+        tells_the_story(client, program(client, port.number(), cluster), server);
+        assert!(proxy.is_done(), "{client}");
     }
-    let resends = |client: &&str| finishes_despite(client, Cut::AfterBuy);
-    CLIENTS.into_iter().filter(resends).collect()
 }
 
 #[test]
-fn a_broken_connection_takes_stock_once_and_fakes_no_wait() {
-    let resenders = survive_cuts(&Server::start(), &Port::reserve(), false);
-    assert_eq!(resenders, ["spring", "go-redis", "ioredis"]);
+fn each_client_resends_through_the_errors_of_a_failover_and_takes_stock_once() {
+    ride_out_a_failover(&Server::start(), &Port::reserve(), false);
 }
 
 #[test]
@@ -182,7 +181,5 @@ fn the_same_holds_on_a_cluster() {
     let port = Port::reserve();
     let announce = format!("cluster-announce-port {}", port.number());
     let cluster = Cluster::start(1, 0, &["cluster-announce-ip 127.0.0.1", &announce]);
-    let resenders = survive_cuts(&cluster.nodes[0], &port, true);
-    let all_but_php: Vec<_> = CLIENTS.into_iter().filter(|c| *c != "phpredis").collect();
-    assert_eq!(resenders, all_but_php);
+    ride_out_a_failover(&cluster.nodes[0], &port, true);
 }

@@ -1,19 +1,31 @@
 //! How each example is run, once `make` has built it.
 
 use std::process::Command;
+use std::thread;
 
 use seckill_examples::example;
 
-pub fn program(client: &str, port: u16, cluster: bool, replicas: u8) -> Command {
+/// For a trial that mostly waits. A failure names its client, as the thread's name.
+pub fn side_by_side(clients: &[&str], trial: impl Fn(&str) + Sync) {
+    thread::scope(|scope| {
+        for client in clients {
+            let named = thread::Builder::new().name((*client).into());
+            named.spawn_scoped(scope, || trial(client)).unwrap();
+        }
+    });
+}
+
+pub fn program(client: &str, port: u16, cluster: bool) -> Command {
     let folder = example(client.trim_end_matches("/rush"));
     let (binary, script) = match client {
         "spring" | "jedis" => ("java".into(), Some("Buy")),
-        "jedis/rush" => ("java".into(), Some("Rush")),
+        "spring/rush" | "jedis/rush" => ("java".into(), Some("Rush")),
         "go-redis" => (folder.join("target/buy"), None),
         "go-redis/rush" => (folder.join("target/rush"), None),
         "phpredis" => ("php".into(), Some("buy.php")),
         "redis-py" => (example(".venv/bin/python"), Some("buy.py")),
         "ioredis" => ("node".into(), Some("buy.js")),
+        "ioredis/rush" => ("node".into(), Some("rush.js")),
         "redis-rs" => (example("../target/debug/redis-rs-example"), None),
         other => panic!("no example for {other}"),
     };
@@ -30,7 +42,6 @@ pub fn program(client: &str, port: u16, cluster: bool, replicas: u8) -> Command 
     command
         .current_dir(folder)
         .env("REDIS_URL", format!("redis://127.0.0.1:{port}"))
-        .env("REDIS_CLUSTER", u8::from(cluster).to_string())
-        .env("REDIS_REPLICAS", replicas.to_string());
+        .env("REDIS_CLUSTER", u8::from(cluster).to_string());
     command
 }

@@ -1,51 +1,41 @@
-//! Watches and disturbs what passes between a client and its server.
+//! Disturbs what passes between a client and its server.
 
-use std::io::{self, BufRead, BufReader, Lines, Read, Write};
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use testkit::{PATIENCE, Port, Server};
+use seckill_examples::output;
+use testkit::{Port, Server};
 
-pub struct Monitor(Lines<BufReader<TcpStream>>);
-
-impl Monitor {
-    pub fn attach(server: &Server) -> Self {
-        let mut stream = TcpStream::connect(("127.0.0.1", server.port())).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.write_all(b"MONITOR\r\n").unwrap();
-        let mut lines = BufReader::new(stream).lines();
-        assert_eq!(lines.next().unwrap().unwrap(), "+OK");
-        Self(lines)
-    }
-
-    /// Whether the next `WAIT` comes on the connection of the `CONFIRM` before it.
-    pub fn wait_follows_confirm(&mut self) -> bool {
-        let mut confirmer = None;
-        loop {
-            // +time [db address] "COMMAND" ...
-            let line = self.0.next().unwrap().expect("WAIT reaches this server");
-            let words: Vec<_> = line.split(' ').collect();
-            match words[3].trim_matches('"').to_uppercase().as_str() {
-                "SECKILL.CONFIRM" => confirmer = Some(words[2].to_owned()),
-                "WAIT" => return confirmer.as_deref() == Some(words[2]),
-                _ => {}
-            }
-        }
-    }
+/// What befalls a `BUY` or an `MBUY`.
+#[derive(Clone, Copy)]
+pub enum Fault {
+    /// The server runs it, and the connection breaks after this much of a reply.
+    Break(&'static str),
+    /// The server runs it, and the client hears this error.
+    Unsure(&'static str),
+    /// The client hears this error, and the server hears nothing.
+    Refuse(&'static str),
+    /// The process with this id gets this signal just before.
+    Signal(u32, &'static str),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cut {
-    /// The server runs `BUY` or `MBUY`, and its reply is lost.
-    AfterBuy,
-    /// The command before `WAIT` is answered, and `WAIT` is lost.
-    BeforeWait,
-}
+/// All that a failover can do to one purchase. Not even the last error says that it was not made.
+pub const FAILOVER: [Fault; 6] = [
+    Fault::Break(""),
+    Fault::Unsure("UNSURE the change may stand"),
+    Fault::Unsure("UNBLOCKED force unblock from blocking operation"),
+    Fault::Refuse("READONLY You can't write against a read only replica."),
+    Fault::Refuse("NOREPLICAS too few replicas are in step"),
+    Fault::Refuse("OOM command not allowed when used memory > 'maxmemory'."),
+];
 
-/// Passes everything on, but closes one connection at the worst moment.
+/// Passes everything on, but has a fault for each of the next purchases.
 pub struct LossyProxy {
-    plan: Arc<Mutex<Option<Cut>>>,
+    plan: Arc<Mutex<VecDeque<Fault>>>,
 }
 
 impl LossyProxy {
@@ -63,17 +53,16 @@ impl LossyProxy {
         Self { plan }
     }
 
-    pub fn plan(&self, cut: Cut) {
-        *self.plan.lock().unwrap() = Some(cut);
+    pub fn plan(&self, faults: &[Fault]) {
+        self.plan.lock().unwrap().extend(faults);
     }
 
-    pub fn has_cut(&self) -> bool {
-        self.plan.lock().unwrap().is_none()
+    pub fn is_done(&self) -> bool {
+        self.plan.lock().unwrap().is_empty()
     }
 }
 
-fn relay(mut client: &TcpStream, mut server: &TcpStream, plan: &Mutex<Option<Cut>>) {
-    let is_due = |cut| plan.lock().unwrap().take_if(|plan| *plan == cut).is_some();
+fn relay(mut client: &TcpStream, mut server: &TcpStream, plan: &Mutex<VecDeque<Fault>>) {
     let (mut replies, mut to_client) = (server, client);
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -85,20 +74,28 @@ fn relay(mut client: &TcpStream, mut server: &TcpStream, plan: &Mutex<Option<Cut
         while let Ok(length @ 1..) = client.read(&mut buffer) {
             let request = &buffer[..length];
             let text = String::from_utf8_lossy(request).to_uppercase();
-            let buys = text.contains("SECKILL.BUY") || text.contains("SECKILL.MBUY");
-            if buys && is_due(Cut::AfterBuy) {
-                let silent = [b"CLIENT REPLY OFF\r\n", request].concat();
-                server.write_all(&silent).unwrap();
-                break;
-            }
-            let wait = text.find("*3\r\n$4\r\nWAIT");
-            let cut = wait.filter(|_| is_due(Cut::BeforeWait));
-            server.write_all(&request[..cut.unwrap_or(length)]).unwrap();
-            if cut.is_some() {
+            // redis-py names a command to COMMAND GETKEYS too.
+            let name = text.lines().nth(2);
+            let buys = matches!(name, Some("SECKILL.BUY" | "SECKILL.MBUY"));
+            let silent = [b"CLIENT REPLY SKIP\r\n", request].concat();
+            let fault = buys.then(|| plan.lock().unwrap().pop_front()).flatten();
+            let (passed, said) = match fault {
+                None => (request, String::new()),
+                Some(Fault::Break(part)) => (&silent[..], part.into()),
+                Some(Fault::Unsure(error)) => (&silent[..], format!("-{error}\r\n")),
+                Some(Fault::Refuse(error)) => (&[][..], format!("-{error}\r\n")),
+                Some(Fault::Signal(pid, name)) => {
+                    output(Command::new("kill").args(["-s", name, &pid.to_string()]));
+                    (request, String::new())
+                }
+            };
+            server.write_all(passed).unwrap();
+            client.write_all(said.as_bytes()).unwrap();
+            if matches!(fault, Some(Fault::Break(_))) {
                 break;
             }
         }
-        // Only half, so that the server still answers what it was sent. Fails if it closed first.
+        // Only half, so that the server still runs what it was sent. Fails if it closed first.
         let _ = server.shutdown(Shutdown::Write);
     });
 }

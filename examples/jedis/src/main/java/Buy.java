@@ -4,29 +4,45 @@ import java.util.Objects;
 import java.util.zip.CRC32;
 import org.json.JSONArray;
 import org.json.JSONObject;
-import redis.clients.jedis.AbstractPipeline;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisClusterClient;
-import redis.clients.jedis.Response;
 import redis.clients.jedis.UnifiedJedis;
+import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.util.SafeEncoder;
 
 /** Buys, confirms and reads events with Jedis. */
-public record Buy(UnifiedJedis redis, int replicas) {
+public record Buy(UnifiedJedis redis) {
   private static final String SALE = "sale:phone";
+  private static final long PATIENCE_NS = 10_000_000_000L;
+  private static final String LASTING_ERROR = "(?s)(ERR|WRONGTYPE|OOM|NOPERM) .*";
 
-  /** key() routes the command on a cluster, and STRING decodes what would be a byte[]. */
-  private static CommandObject<String> command(String name, Object... args) {
-    var arguments = new CommandArguments(() -> SafeEncoder.encode(name)).key(SALE);
-    return new CommandObject<>(arguments.addObjects(args), BuilderFactory.STRING);
+  /** Resends after UNSURE or a failover. That is safe because every order is named. */
+  String call(String command, Object... args) throws InterruptedException {
+    // key() routes the command on a cluster, and STRING decodes what would be a byte[].
+    var arguments = new CommandArguments(() -> SafeEncoder.encode(command)).key(SALE);
+    var request = new CommandObject<>(arguments.addObjects(args), BuilderFactory.STRING);
+    long started = System.nanoTime();
+    for (boolean unsure = false; ; unsure = true) {
+      try {
+        return redis.executeCommand(request);
+      } catch (JedisException error) {
+        if (!unsure && String.valueOf(error.getMessage()).matches(LASTING_ERROR)) {
+          throw error;
+        }
+        if (System.nanoTime() - started > PATIENCE_NS) {
+          throw new IllegalStateException("UNSURE " + command + " may stand", error);
+        }
+        Thread.sleep(100);
+      }
+    }
   }
 
-  void buy(String user, String order) {
-    String answer = redis.executeCommand(command("SECKILL.BUY", user, "ORDER", order));
+  void buy(String user, String order) throws InterruptedException {
+    String answer = call("SECKILL.BUY", user, "ORDER", order);
     // A refusal throws nothing.
     if ("OK".equals(answer)) {
       System.out.println(user + " has " + order);
@@ -35,29 +51,20 @@ public record Buy(UnifiedJedis redis, int replicas) {
     }
   }
 
-  void confirm(String order) {
-    // WAIT covers only its own connection: a pipeline keeps both commands on it.
-    try (AbstractPipeline pipeline = redis.pipelined()) {
-      Response<String> answer = pipeline.executeCommand(command("SECKILL.CONFIRM", "ORDER", order));
-      Response<Long> copies = pipeline.waitReplicas(SALE, replicas, 1000);
-      pipeline.sync();
-      if (copies.get() < replicas) {
-        throw new IllegalStateException(order + " is not replicated yet: confirm it again");
-      }
-      if ("OK".equals(answer.get())) {
-        System.out.println(order + " is paid");
-      } else {
-        System.out.println(order + " is not confirmed: " + answer.get());
-      }
+  void confirm(String order) throws InterruptedException {
+    String answer = call("SECKILL.CONFIRM", "ORDER", order);
+    if ("OK".equals(answer)) {
+      System.out.println(order + " is paid");
+    } else {
+      System.out.println(order + " is not confirmed: " + answer);
     }
   }
 
-  void printEvents() {
+  void printEvents() throws InterruptedException {
     String cursor = "0";
     JSONArray events;
     do {
-      String json = redis.executeCommand(command("SECKILL.EVENTS", cursor, "FORMAT", "JSON"));
-      JSONObject page = new JSONObject(json);
+      JSONObject page = new JSONObject(call("SECKILL.EVENTS", cursor, "FORMAT", "JSON"));
       events = page.getJSONArray("events");
       for (int i = 0; i < events.length(); i++) {
         JSONObject event = events.getJSONObject(i);
@@ -74,14 +81,13 @@ public record Buy(UnifiedJedis redis, int replicas) {
     return name + ":" + crc.getValue() % parts;
   }
 
-  public static void main(String[] args) {
+  public static void main(String[] args) throws InterruptedException {
     URI url = URI.create(Objects.requireNonNull(System.getenv("REDIS_URL"), "set REDIS_URL"));
-    int replicas = Integer.parseInt(System.getenv().getOrDefault("REDIS_REPLICAS", "0"));
     try (UnifiedJedis redis = "1".equals(System.getenv("REDIS_CLUSTER"))
         ? RedisClusterClient.create(new HostAndPort(url.getHost(), url.getPort()))
         : RedisClient.create(url)) {
-      redis.executeCommand(command("SECKILL.STOCK.SET", 1, "NX", "HOLD", "15m"));
-      Buy shop = new Buy(redis, replicas);
+      Buy shop = new Buy(redis);
+      shop.call("SECKILL.STOCK.SET", 1, "NX", "HOLD", "15m");
       shop.buy("mei", "order-1");
       shop.buy("mei", "order-1"); // A resend takes no more stock.
       shop.buy("raj", "order-2");

@@ -1,18 +1,15 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.lettuce.core.RedisURI;
-import io.lettuce.core.cluster.SlotHash;
-import io.lettuce.core.cluster.api.async.RedisAdvancedClusterAsyncCommands;
-import io.lettuce.core.codec.ByteArrayCodec;
-import io.lettuce.core.output.ValueOutput;
-import io.lettuce.core.protocol.CommandArgs;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import java.util.zip.CRC32;
+import org.springframework.dao.DataAccessException;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.RedisConfiguration;
-import org.springframework.data.redis.connection.lettuce.LettuceConnection;
+import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.RedisCallback;
 import org.springframework.data.redis.core.StringRedisTemplate;
@@ -20,20 +17,37 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /** Buys, confirms and reads events with Spring Data Redis on Lettuce. */
-public record Buy(StringRedisTemplate redis, int replicas) {
+public record Buy(StringRedisTemplate redis) {
   private static final String SALE = "sale:phone";
+  private static final long PATIENCE_NS = 10_000_000_000L;
+  private static final String LASTING_ERROR = "(?s)(ERR|WRONGTYPE|OOM|NOPERM) .*";
 
   /** Plain UTF-8: a template's serializers would quote or wrap the ids. */
   private static byte[][] bytes(String... args) {
     return Stream.of(args).map(arg -> arg.getBytes(UTF_8)).toArray(byte[][]::new);
   }
 
-  String call(String command, String... args) {
+  /** Resends after UNSURE or a failover. That is safe because every order is named. */
+  String call(String command, String... args) throws InterruptedException {
     RedisCallback<byte[]> raw = connection -> (byte[]) connection.execute(command, bytes(args));
-    return new String(redis.execute(raw), UTF_8);
+    long started = System.nanoTime();
+    for (boolean unsure = false; ; unsure = true) {
+      try {
+        return new String(redis.execute(raw), UTF_8);
+      } catch (DataAccessException error) {
+        String reason = String.valueOf(error.getMostSpecificCause().getMessage());
+        if (!unsure && reason.matches(LASTING_ERROR)) {
+          throw error;
+        }
+        if (System.nanoTime() - started > PATIENCE_NS) {
+          throw new IllegalStateException("UNSURE " + command + " may stand", error);
+        }
+        Thread.sleep(100);
+      }
+    }
   }
 
-  void buy(String user, String order) {
+  void buy(String user, String order) throws InterruptedException {
     String answer = call("SECKILL.BUY", SALE, user, "ORDER", order);
     // A refusal throws nothing.
     if ("OK".equals(answer)) {
@@ -43,34 +57,16 @@ public record Buy(StringRedisTemplate redis, int replicas) {
     }
   }
 
-  void confirm(String order) throws Exception {
-    // WAIT covers only its own connection, and on a cluster it has no key to be routed by.
-    try (var connection = redis.getRequiredConnectionFactory().getConnection()) {
-      var node = ((LettuceConnection) connection).getNativeConnection();
-      if (node instanceof RedisAdvancedClusterAsyncCommands<byte[], byte[]> cluster) {
-        var nodes = cluster.getStatefulConnection().getPartitions();
-        node = cluster.getConnection(nodes.getMasterBySlot(SlotHash.getSlot(SALE)).getNodeId());
-      }
-      var codec = ByteArrayCodec.INSTANCE;
-      var args = new CommandArgs<>(codec).addValues(bytes(SALE, "ORDER", order));
-      var id = node.clientId();
-      var reply = node.dispatch(
-          () -> "SECKILL.CONFIRM".getBytes(UTF_8), new ValueOutput<>(codec), args);
-      long copies = node.waitForReplication(replicas, 1000).get();
-      // After a reconnection Lettuce resends WAIT alone, which proves nothing.
-      if (copies < replicas || !id.get().equals(node.clientId().get())) {
-        throw new IllegalStateException(order + " is not replicated yet: confirm it again");
-      }
-      String answer = new String(reply.get(), UTF_8);
-      if ("OK".equals(answer)) {
-        System.out.println(order + " is paid");
-      } else {
-        System.out.println(order + " is not confirmed: " + answer);
-      }
+  void confirm(String order) throws InterruptedException {
+    String answer = call("SECKILL.CONFIRM", SALE, "ORDER", order);
+    if ("OK".equals(answer)) {
+      System.out.println(order + " is paid");
+    } else {
+      System.out.println(order + " is not confirmed: " + answer);
     }
   }
 
-  void printEvents() {
+  void printEvents() throws InterruptedException {
     String cursor = "0";
     JsonNode page;
     do {
@@ -90,17 +86,23 @@ public record Buy(StringRedisTemplate redis, int replicas) {
     return name + ":" + crc.getValue() % parts;
   }
 
-  /** Under Spring Boot, have the StringRedisTemplate injected instead. */
-  public static void main(String[] args) throws Exception {
+  /** Under Spring Boot, set spring.data.redis.timeout and have the template injected instead. */
+  static LettuceConnectionFactory connect() {
     var url = RedisURI.create(Objects.requireNonNull(System.getenv("REDIS_URL"), "set REDIS_URL"));
-    int replicas = Integer.parseInt(System.getenv().getOrDefault("REDIS_REPLICAS", "0"));
     RedisConfiguration servers = "1".equals(System.getenv("REDIS_CLUSTER"))
         ? new RedisClusterConfiguration(List.of(url.getHost() + ":" + url.getPort()))
         : LettuceConnectionFactory.createRedisConfiguration(url);
-    var factory = new LettuceConnectionFactory(servers);
+    // By default a command waits a minute for a primary that has died.
+    var client = LettuceClientConfiguration.builder().commandTimeout(Duration.ofSeconds(3));
+    var factory = new LettuceConnectionFactory(servers, client.build());
     factory.start();
+    return factory;
+  }
+
+  public static void main(String[] args) throws InterruptedException {
+    LettuceConnectionFactory factory = connect();
     try {
-      Buy shop = new Buy(new StringRedisTemplate(factory), replicas);
+      Buy shop = new Buy(new StringRedisTemplate(factory));
       shop.call("SECKILL.STOCK.SET", SALE, "1", "NX", "HOLD", "15m");
       shop.buy("mei", "order-1");
       shop.buy("mei", "order-1"); // A resend takes no more stock.

@@ -3,6 +3,7 @@ package batcher;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Queue;
@@ -10,18 +11,18 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
-import redis.clients.jedis.AbstractPipeline;
-import redis.clients.jedis.BuilderFactory;
-import redis.clients.jedis.CommandArguments;
-import redis.clients.jedis.CommandObject;
-import redis.clients.jedis.UnifiedJedis;
-import redis.clients.jedis.util.SafeEncoder;
+import java.util.concurrent.TimeoutException;
 
 /**
  * Gathers the purchases of many threads into SECKILL.MBUY. One batch is in flight while the next
- * gathers, so a lone purchase leaves at once. It needs no closing.
+ * gathers, so a lone purchase leaves at once. It works with any client, and needs no closing.
  */
 public final class Batcher {
+  /** Sends SECKILL.MBUY with this key and these arguments, and gives its list of answers. */
+  public interface Client {
+    List<String> mbuy(String sale, List<String> args);
+  }
+
   private static final int BATCH_MAX = 1000;
   private static final int QUEUE_MAX = 10_000;
   private static final String LASTING_ERROR = "(?s)(ERR|WRONGTYPE|OOM|NOPERM) .*";
@@ -35,24 +36,21 @@ public final class Batcher {
       CompletableFuture<String> answer) { }
 
   private final Queue<Purchase> queue = new ArrayDeque<>();
-  private final UnifiedJedis redis;
+  private final Client client;
   private final String sale;
-  private final int replicas;
   private final Duration patience;
-  private final Object[] lines;
+  private final List<String> lines;
   private boolean sending;
 
   /**
-   * A win is told only once {@code replicas} have it. A batch is resent until its oldest purchase
-   * has waited for {@code patience}. Each buys {@code lines}, as "ITEM", "phone", 1, or one unit.
+   * A batch is resent until its oldest purchase has waited for {@code patience}. Each purchase buys
+   * {@code lines}, as "ITEM", "phone", "1", or one unit.
    */
-  public Batcher(
-      UnifiedJedis redis, String sale, int replicas, Duration patience, Object... lines) {
-    this.redis = redis;
+  public Batcher(Client client, String sale, Duration patience, String... lines) {
+    this.client = client;
     this.sale = sale;
-    this.replicas = replicas;
     this.patience = patience;
-    this.lines = lines.clone();
+    this.lines = List.of(lines);
   }
 
   /**
@@ -85,45 +83,40 @@ public final class Batcher {
   private void drain() {
     for (var batch = nextBatch(); !batch.isEmpty(); batch = nextBatch()) {
       try {
-        var answers = sendUntilAnswered(batch).iterator();
+        var answers = send(batch).iterator();
         batch.forEach(purchase -> purchase.answer().complete(answers.next()));
-      } catch (RuntimeException | InterruptedException error) {
+      } catch (RuntimeException | InterruptedException | TimeoutException error) {
         batch.forEach(purchase -> purchase.answer().completeExceptionally(error));
       }
     }
   }
 
-  /** Every order is named, so sending it again takes no more stock. */
-  private List<String> sendUntilAnswered(List<Purchase> batch) throws InterruptedException {
-    for (boolean again = false; ; again = true) {
+  /** Resends after UNSURE or a failover. That is safe because every order is named. */
+  private List<String> send(List<Purchase> batch) throws InterruptedException, TimeoutException {
+    List<String> args = new ArrayList<>(lines);
+    args.add("ORDERS");
+    batch.forEach(purchase -> Collections.addAll(args, purchase.user(), purchase.order()));
+    for (boolean unsure = false; ; unsure = true) {
       try {
-        if (again) {
-          redis.exists(sale); // Unlike a pipeline, this finds a cluster's new primary.
+        List<String> answers = client.mbuy(sale, args);
+        // When Lettuce resends by itself, it keeps the part of the reply that it had read.
+        if (answers.size() != batch.size()) {
+          throw new IllegalStateException("the reply was broken");
         }
-        return send(batch);
+        return answers;
       } catch (RuntimeException error) {
-        boolean late = System.nanoTime() - batch.get(0).sinceNs() > patience.toNanos();
-        if (late || String.valueOf(error.getMessage()).matches(LASTING_ERROR)) {
-          throw error;
+        // Spring wraps the server's error in one of its own.
+        var reason = error.getCause() instanceof RuntimeException cause ? cause : error;
+        if (!unsure && String.valueOf(reason.getMessage()).matches(LASTING_ERROR)) {
+          throw reason;
         }
-        Thread.sleep(50);
+        if (System.nanoTime() - batch.get(0).sinceNs() > patience.toNanos()) {
+          var late = new TimeoutException("UNSURE the order may stand");
+          late.initCause(error);
+          throw late;
+        }
+        Thread.sleep(100);
       }
-    }
-  }
-
-  private List<String> send(List<Purchase> batch) {
-    var command = new CommandArguments(() -> SafeEncoder.encode("SECKILL.MBUY")).key(sale);
-    command.addObjects(lines).add("ORDERS");
-    batch.forEach(purchase -> command.add(purchase.user()).add(purchase.order()));
-    // WAIT covers only its own connection: a pipeline keeps both commands on it.
-    try (AbstractPipeline pipeline = redis.pipelined()) {
-      var reply = pipeline.executeCommand(new CommandObject<>(command, BuilderFactory.STRING_LIST));
-      var copies = replicas > 0 ? pipeline.waitReplicas(sale, replicas, 1000) : null;
-      pipeline.sync();
-      if (reply.get().contains("OK") && copies != null && copies.get() < replicas) {
-        throw new IllegalStateException("not replicated yet");
-      }
-      return reply.get();
     }
   }
 }

@@ -1,0 +1,39 @@
+// Sends the module's commands with ioredis.
+import { setTimeout as pause } from "node:timers/promises";
+import { Cluster, Command, Redis } from "ioredis";
+
+const LASTING_ERROR = /^(ERR|WRONGTYPE|OOM|NOPERM) /;
+
+export function connect() {
+  const url = process.env.REDIS_URL;
+  if (!url) throw new Error("set REDIS_URL");
+  return process.env.REDIS_CLUSTER === "1" ? new Cluster([url]) : new Redis(url);
+}
+
+/** ioredis knows no module command's key, so its own `call` starts at a random node of a cluster. */
+class SaleCommand extends Command {
+  /** @override */
+  getKeys() {
+    return [String(this.args[0])];
+  }
+}
+
+/**
+ * Resends after UNSURE or a failover. That is safe because every order is named.
+ * @param {Redis | Cluster} redis
+ * @param {string} command
+ * @param {(string | number)[]} args The sale's key comes first.
+ * @returns {Promise<unknown>}
+ */
+export async function call(redis, command, args, patienceMs = 10_000) {
+  const deadline = performance.now() + patienceMs;
+  for (let unsure = false; ; unsure = true) {
+    try {
+      return await redis.sendCommand(new SaleCommand(command, args, { replyEncoding: "utf8" }));
+    } catch (cause) {
+      if (!unsure && cause instanceof Error && LASTING_ERROR.test(cause.message)) throw cause;
+      if (performance.now() > deadline) throw new Error(`UNSURE ${command} may stand`, { cause });
+      await pause(100);
+    }
+  }
+}
