@@ -1,4 +1,4 @@
-.PHONY: showdown showdown-batchers showdown-smoke lint-showdown showdown-parts showdown-java
+.PHONY: showdown showdown-batchers showdown-failover showdown-smoke lint-showdown showdown-parts showdown-java
 
 # INCREX needs Redis 8.8.
 SHOWDOWN = server=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)} && \
@@ -13,9 +13,13 @@ showdown-batchers: module showdown-java ## race the Java and Go batchers against
 	@CGO_ENABLED=0 go -C bench/showdown/go build -o target/driver
 	@$(SHOWDOWN) cargo run --quiet --locked --release --package seckill-showdown -- --batchers
 
+showdown-failover: module ## count the acknowledged orders that each Redis contender loses in a failover
+	@$(SHOWDOWN) cargo run --quiet --locked --release --package seckill-showdown -- --failover
+
 showdown-smoke: module showdown-parts ## run each contender for a moment, to keep it working
 	@$(DEBUG_BUILD) --bin seckill-showdown
 	@$(SHOWDOWN) target/debug/seckill-showdown --smoke
+	@$(SHOWDOWN) target/debug/seckill-showdown --smoke --failover
 	@$(call need_program,go,golang-go) >&2
 	@$(QUICK_GO) -C bench/showdown/go build -o target/driver
 	@$(SHOWDOWN) target/debug/seckill-showdown --smoke --batchers

@@ -65,7 +65,7 @@ func won(answer string) int {
 	switch answer {
 	case "OK", "1":
 		return 1
-	case "SOLD_OUT", "DUPLICATE", "0":
+	case "SOLD_OUT", "ALL_HELD", "DUPLICATE", "0", "2":
 		return 0
 	}
 	panic("the answer was " + answer)
@@ -83,9 +83,11 @@ func contenders(rdb *redis.Client, script string, replicas int) map[string]func(
 	hash := must(rdb.ScriptLoad(ctx, script).Result())
 	var orders atomic.Int64
 	order := func() string { return strconv.FormatInt(firstOrder+orders.Add(1), 10) }
-	send := func(args ...any) string {
+	send := func(args ...any) string { return fmt.Sprint(must(rdb.Do(ctx, args...).Result())) }
+	// Only the script needs this: the module waits by itself.
+	sendAndWait := func(args ...any) string {
 		if replicas == 0 {
-			return fmt.Sprint(must(rdb.Do(ctx, args...).Result()))
+			return send(args...)
 		}
 		pipe := rdb.Pipeline()
 		answer := pipe.Do(ctx, args...)
@@ -96,11 +98,11 @@ func contenders(rdb *redis.Client, script string, replicas int) map[string]func(
 		}
 		return fmt.Sprint(answer.Val())
 	}
-	batches := &batcher.Batcher{Redis: rdb, Sale: stock, Replicas: replicas, Patience: patience}
+	batches := &batcher.Batcher{Redis: rdb, Sale: stock, Patience: patience}
 	return map[string]func(string) string{
 		"batcher":   func(user string) string { return must(batches.Buy(ctx, user, order())) },
 		"named-buy": func(user string) string { return send("SECKILL.BUY", stock, user, "ORDER", order()) },
-		"lua":       func(user string) string { return send("EVALSHA", hash, 2, stock, buyers, user) },
+		"lua":       func(user string) string { return sendAndWait("EVALSHA", hash, 2, stock, buyers, user) },
 	}
 }
 

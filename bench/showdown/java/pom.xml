@@ -73,7 +73,7 @@
         <configuration>
           <compileSourceRoots>
             <root>${project.basedir}/src/main/java</root>
-            <root>${project.basedir}/../../../examples/jedis/src/main/java/batcher</root>
+            <root>${project.basedir}/../../../examples/java/batcher</root>
           </compileSourceRoots>
           <compilerArgs>
             <arg>-Xlint:all</arg>

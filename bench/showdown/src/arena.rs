@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use figures::{main_thread_cpu, server_version};
-use testkit::{MariaDb, Server};
+use testkit::{MariaDb, Proxy, Server};
 
 use crate::contenders::{Contender, Driver, Language};
 use crate::drivers;
 use crate::on_redis::Store;
 use crate::remote::Remote;
-use crate::scenario::Scenario;
+use crate::scenario::{Replica, Scenario};
 use crate::tally::{Click, Ledger, Tally};
 use crate::zookeeper::ZooKeeper;
 
@@ -18,7 +18,7 @@ pub struct Arena {
     // The drivers first, so that they are dropped before they can complain that the servers have gone.
     java: Remote,
     go: Option<Remote>,
-    replicas: Vec<Server>,
+    replica: Option<(Replica, Server, Proxy)>,
     redis: Server,
     _others: Option<(ZooKeeper, MariaDb)>,
     /// With their versions.
@@ -28,9 +28,11 @@ pub struct Arena {
 /// The clicks, what the store holds after them, and the CPU time that they cost Redis.
 type Outcome = (Vec<Click>, Ledger, Duration);
 
+/// A rewrite would slow whichever contender it happened to fall on.
+const NO_REWRITE: &str = "auto-aof-rewrite-percentage 0";
+
 fn redis() -> Server {
-    // A rewrite would slow whichever contender it happened to fall on.
-    Server::with(&["auto-aof-rewrite-percentage 0"])
+    Server::with(&[NO_REWRITE])
 }
 
 impl Arena {
@@ -61,7 +63,7 @@ impl Arena {
         Ok(Self {
             java: drivers::java(&redis, others.as_ref())?,
             go: None,
-            replicas: Vec::new(),
+            replica: None,
             redis,
             _others: others,
             software,
@@ -73,7 +75,7 @@ impl Arena {
         Ok(Self {
             java: drivers::java(&redis, None)?,
             go: Some(drivers::go(&redis)?),
-            replicas: Vec::new(),
+            replica: None,
             software: [
                 vec![server_version(&redis)],
                 drivers::java_versions(&["jedis"])?,
@@ -101,17 +103,42 @@ impl Arena {
             .with_context(|| format!("{name} from {} failed on {scenario}", driver.language()))
     }
 
+    /// The sales without a replica come first: a primary that has had one goes on needing one.
+    fn attach(&mut self, kind: Replica) {
+        if self.replica.as_ref().is_some_and(|(old, ..)| *old == kind) {
+            return;
+        }
+        self.replica = None;
+        let fsync = match kind {
+            Replica::Synced => "appendfsync always",
+            Replica::OnLoopback | Replica::Away => "appendfsync everysec",
+        };
+        let mut admin = self.redis.client();
+        admin.ok("FLUSHALL SYNC");
+        admin.ok(&format!("CONFIG SET {fsync}"));
+        let link = Proxy::to(self.redis.port());
+        link.delay(Duration::from_millis(1));
+        let replica = match kind {
+            Replica::Away => self.redis.replica_through(&link, &[NO_REWRITE, fsync]),
+            Replica::OnLoopback | Replica::Synced => self.redis.replica(&[NO_REWRITE, fsync]),
+        };
+        replica.await_aof();
+        self.replica = Some((kind, replica, link));
+    }
+
     fn sell(&mut self, driver: &Driver, scenario: &Scenario) -> Result<Outcome> {
+        if let Some(kind) = scenario.replica {
+            self.attach(kind);
+        }
         let redis = &self.redis;
-        self.replicas.resize_with(scenario.replicas.into(), || {
-            redis.replica(&["auto-aof-rewrite-percentage 0"])
-        });
         let on_redis = |store: &Store, rush: &mut dyn FnMut() -> Result<Vec<Click>>| {
             let mut admin = redis.client();
+            // SYNC, so that the last contender's data is not freed during this one's sale. That
+            // can put a replica out of step for a moment.
+            admin.ok("FLUSHALL SYNC");
+            admin.ok(&format!("WAIT {} 0", u8::from(scenario.replica.is_some())));
+            redis.await_replicas();
             store.open(&mut admin.connection, scenario.units)?;
-            // A replica acknowledges nothing for up to a second after its first sync.
-            let copies = admin.ok(&format!("WAIT {} 30000", scenario.replicas));
-            ensure!(copies == scenario.replicas, "{copies} replicas answer");
             let before = main_thread_cpu(redis);
             let clicks = rush()?;
             let cpu = main_thread_cpu(redis) - before;

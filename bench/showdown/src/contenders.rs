@@ -35,6 +35,7 @@ pub struct Contender {
 }
 
 pub const MODULE: &str = "SECKILL.BUY";
+pub const LUA: &str = "shortest Lua";
 
 #[rustfmt::skip]
 pub fn alternatives() -> Vec<Contender> {
@@ -67,13 +68,35 @@ pub fn alternatives() -> Vec<Contender> {
     table.into_iter().map(|(name, promise, driver)| Contender { name, promise, driver }).collect()
 }
 
-/// The module's orders are named here, since a batcher resends. The script is spared that work.
+/// The Rust crowd's contenders, each with whether it sends `WAIT` after a win.
+pub fn failover() -> Vec<(Contender, bool)> {
+    let safe = |name, store, buy| Contender {
+        name,
+        promise: Promise::Both,
+        driver: Driver::Rust(Technique { store, buy }),
+    };
+    let module = safe(MODULE, Store::SaleWithHold, how::seckill_named);
+    let waiting = safe(
+        "Lua with dedup and WAIT",
+        Store::Counter,
+        how::lua_with_dedup,
+    );
+    let others = alternatives()
+        .into_iter()
+        .filter(|other| matches!(other.driver, Driver::Rust(_)) && other.name != MODULE);
+    [(module, false), (waiting, true)]
+        .into_iter()
+        .chain(others.map(|other| (other, false)))
+        .collect()
+}
+
+/// The module's orders are named and have a hold. The script is spared that work.
 pub fn batchers() -> Vec<Contender> {
     let from = |language| {
         [
-            ("batcher", "batcher", Store::Sale),
-            (MODULE, "named-buy", Store::Sale),
-            ("Lua with dedup", "lua", Store::Counter),
+            ("batcher", "batcher", Store::SaleWithHold),
+            (MODULE, "named-buy", Store::SaleWithHold),
+            (LUA, "lua", Store::Counter),
         ]
         .map(|(name, known_as, store)| Contender {
             name,

@@ -15,6 +15,10 @@ use crate::tally::Click;
 /// Makes every user's name 12 bytes long.
 const FIRST_USER: u64 = 100_000_000_000;
 
+pub fn name(user: u64) -> String {
+    (FIRST_USER + user).to_string()
+}
+
 /// A buyer says whether the user got a unit. All are connected before the first click.
 pub fn rush<Buyer>(scenario: &Scenario, connect: impl Fn() -> Result<Buyer>) -> Result<Vec<Click>>
 where
@@ -51,7 +55,7 @@ fn click(
     let all = scenario.buyers * scenario.clicks_each;
     for number in (first..all).step_by(scenario.threads as usize) {
         let user = number / scenario.clicks_each;
-        let name = (FIRST_USER + user).to_string();
+        let name = name(user);
         let sent = epoch.elapsed();
         let won = buy(&name)?;
         let answered = epoch.elapsed();

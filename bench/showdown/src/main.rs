@@ -5,6 +5,7 @@ mod chart;
 mod contenders;
 mod crowd;
 mod drivers;
+mod failover;
 mod on_redis;
 mod promise;
 mod remote;
@@ -32,6 +33,9 @@ struct Options {
     /// Race the Java and Go batchers against plain BUY and Lua, instead of the alternatives
     #[arg(long)]
     batchers: bool,
+    /// Count the orders that each Redis contender loses in a failover, instead
+    #[arg(long, conflicts_with_all = ["batchers", "chart"])]
+    failover: bool,
     /// Run each contender for a moment, to see that it works; the times then mean little
     #[arg(long)]
     smoke: bool,
@@ -42,6 +46,9 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if options.failover {
+        return failover::race(options.smoke);
+    }
     eprintln!("Starting the servers and the drivers");
     if options.batchers {
         let (contenders, plan) = (contenders::batchers(), Plan::batchers(options.smoke));

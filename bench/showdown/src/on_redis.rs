@@ -18,6 +18,7 @@ pub enum Store {
     Tokens,
     Items,
     Sale,
+    SaleWithHold,
 }
 
 pub struct Technique {
@@ -37,8 +38,6 @@ impl Technique {
 
 impl Store {
     pub fn open(&self, redis: &mut Connection, units: u64) -> Result<()> {
-        // SYNC, so that the last contender's data is not freed during this one's sale.
-        cmd("FLUSHALL").arg("SYNC").exec(redis)?;
         match self {
             Self::Counter => cmd("SET").arg(STOCK).arg(units).exec(redis),
             Self::Tokens => cmd("RPUSH")
@@ -47,6 +46,9 @@ impl Store {
                 .exec(redis),
             Self::Items => cmd("HSET").arg(STOCK).arg(ITEM).arg(units).exec(redis),
             Self::Sale => cmd("SECKILL.STOCK.SET").arg(STOCK).arg(units).exec(redis),
+            Self::SaleWithHold => cmd("SECKILL.STOCK.SET")
+                .arg((STOCK, units, "HOLD", "15m"))
+                .exec(redis),
         }?;
         Ok(())
     }
@@ -57,10 +59,10 @@ impl Store {
             Self::Counter => cmd("GET").arg(STOCK).query(redis),
             Self::Tokens => cmd("LLEN").arg(STOCK).query(redis),
             Self::Items => cmd("HGET").arg(STOCK).arg(ITEM).query(redis),
-            Self::Sale => cmd("SECKILL.STOCK.GET").arg(STOCK).query(redis),
+            Self::Sale | Self::SaleWithHold => cmd("SECKILL.STOCK.GET").arg(STOCK).query(redis),
         }?;
         let buyers = match self {
-            Self::Sale => admin.ok(&format!("SECKILL.INFO {STOCK}"))["buyers"]
+            Self::Sale | Self::SaleWithHold => admin.ok(&format!("SECKILL.INFO {STOCK}"))["buyers"]
                 .as_u64()
                 .context("SECKILL.INFO gave no count of buyers")?,
             _ => cmd("SCARD").arg(BUYERS).query(redis)?,

@@ -57,7 +57,7 @@ impl Remote {
             scenario.clicks_each,
             scenario.time_limit().as_nanos(),
             scenario.buyers,
-            scenario.replicas
+            u8::from(scenario.replica.is_some())
         )?;
         let [count] = self.numbers()?;
         let mut clicks = Vec::new();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use figures::{grouped, milliseconds, rounded, row, table};
 
-use crate::contenders::{Contender, MODULE};
+use crate::contenders::{Contender, LUA, MODULE};
 use crate::scenario::Scenario;
 use crate::tally::Tally;
 
@@ -63,14 +63,15 @@ pub fn batchers(results: &Results) {
             "Driver",
             "Contender",
             "Purchases/s",
+            "Times the Lua",
             "p99, ms",
             "Server CPU each, µs",
         ],
     );
     for (scenario, rows) in results {
-        let mut crowd = match scenario.replicas {
-            0 => scenario.threads.to_string(),
-            _ => format!("{}, with `WAIT`", scenario.threads),
+        let mut crowd = match scenario.replica {
+            None => scenario.threads.to_string(),
+            Some(replica) => format!("{}, with a replica {replica}", scenario.threads),
         };
         for Row {
             contender,
@@ -78,12 +79,23 @@ pub fn batchers(results: &Results) {
             cpu_each,
         } in rows
         {
+            let language = contender.driver.language();
+            let is_lua =
+                |other: &Contender| other.name == LUA && other.driver.language() == language;
+            let lua = rows.iter().find(|row| is_lua(row.contender));
+            let lua = lua.expect("each driver runs the script").tally.per_second;
+            let waits = contender.name == LUA && scenario.replica.is_some();
             row(
                 &std::mem::take(&mut crowd),
                 [
-                    contender.driver.language().into(),
-                    contender.name.into(),
+                    language.into(),
+                    format!(
+                        "{}{}",
+                        contender.name,
+                        if waits { " with `WAIT`" } else { "" }
+                    ),
                     grouped(tally.per_second),
+                    rounded(tally.per_second as f64 / lua as f64),
                     milliseconds(tally.p99),
                     rounded(cpu_each.as_secs_f64() * 1e6),
                 ],
@@ -92,6 +104,6 @@ pub fn batchers(results: &Results) {
     }
 }
 
-fn bold_if(notable: bool, text: String) -> String {
+pub fn bold_if(notable: bool, text: String) -> String {
     if notable { format!("**{text}**") } else { text }
 }

@@ -6,6 +6,25 @@ use std::time::Duration;
 use figures::grouped;
 use testkit::PATIENCE;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replica {
+    OnLoopback,
+    /// A round trip takes a millisecond more.
+    Away,
+    /// On loopback, and both servers wait for their disk.
+    Synced,
+}
+
+impl fmt::Display for Replica {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::OnLoopback => "on loopback",
+            Self::Away => "1 ms away",
+            Self::Synced => "under `appendfsync always`",
+        })
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Scenario {
     pub units: u64,
@@ -15,8 +34,8 @@ pub struct Scenario {
     pub threads: u64,
     /// Contenders differ a hundredfold in speed, so a long sale needs a closing time as well.
     pub closes_after: Option<Duration>,
-    /// How many replicas each answer waits for. Only the Java and Go drivers can wait.
-    pub replicas: u8,
+    /// The module waits for it by itself, and the Java and Go drivers send `WAIT` after the script.
+    pub replica: Option<Replica>,
 }
 
 impl Scenario {
@@ -27,7 +46,7 @@ impl Scenario {
             clicks_each,
             threads: buyers,
             closes_after: None,
-            replicas: 0,
+            replica: None,
         }
     }
 
@@ -39,7 +58,7 @@ impl Scenario {
             clicks_each: 1,
             threads,
             closes_after: Some(closes_after),
-            replicas: 0,
+            replica: None,
         }
     }
 
@@ -89,19 +108,21 @@ impl Plan {
 
     /// Sales that close before they sell out, with more and more buyers at a time.
     pub fn batchers(smoke: bool) -> Self {
-        let waiting = |sale| Scenario {
-            replicas: 1,
-            ..sale
+        let replicated = |sale| {
+            [Replica::OnLoopback, Replica::Away, Replica::Synced].map(|replica| Scenario {
+                replica: Some(replica),
+                ..sale
+            })
         };
         if smoke {
             let long_sale = Scenario::long(1000, 10, Duration::from_millis(200));
-            return Self::once(vec![Scenario::rush(10, 30, 2), waiting(long_sale)]);
+            return Self::once([&[Scenario::rush(10, 30, 2)], &replicated(long_sale)[..]].concat());
         }
         let sale = |threads| Scenario::long(2_000_000, threads, Duration::from_secs(1));
         Self {
             rounds: 3,
             warm_up: Some(sale(50)),
-            scenarios: vec![sale(1), sale(50), sale(500), waiting(sale(500))],
+            scenarios: [[1, 50, 500].map(sale), replicated(sale(500))].concat(),
         }
     }
 

@@ -13,16 +13,25 @@ use testkit::PATIENCE;
 use crate::on_redis::{BUYERS, ITEM, STOCK};
 
 const ORDERS: &str = "orders";
-const LOCK: &str = "lock";
+pub const LOCK: &str = "lock";
 
 const FIRST_BACK_OFF_US: u64 = 1000;
 const DOUBLINGS_MAX: u32 = 7;
 
 pub fn seckill(redis: &mut Connection, user: &str) -> Result<bool> {
-    let answer: String = cmd("SECKILL.BUY").arg(STOCK).arg(user).query(redis)?;
+    won(cmd("SECKILL.BUY").arg(STOCK).arg(user).query(redis)?)
+}
+
+/// Safe to send again.
+pub fn seckill_named(redis: &mut Connection, user: &str) -> Result<bool> {
+    let args = (STOCK, user, "ORDER", user);
+    won(cmd("SECKILL.BUY").arg(args).query(redis)?)
+}
+
+fn won(answer: String) -> Result<bool> {
     match answer.as_str() {
         "OK" => Ok(true),
-        "SOLD_OUT" | "DUPLICATE" => Ok(false),
+        "SOLD_OUT" | "ALL_HELD" | "DUPLICATE" => Ok(false),
         _ => bail!("BUY answered {answer}"),
     }
 }
@@ -74,14 +83,16 @@ pub fn lua_on_hash(redis: &mut Connection, _user: &str) -> Result<bool> {
 }
 
 /// The shortest script that neither oversells nor lets anybody win twice.
-pub const DEDUP_SCRIPT: &str = "if tonumber(redis.call('GET', KEYS[1])) <= 0 then return 0 end
-     if redis.call('SADD', KEYS[2], ARGV[1]) == 0 then return 0 end
-     redis.call('DECR', KEYS[1])
-     return 1";
+pub const DEDUP_SCRIPT: &str = include_str!("../../cost/src/shortest.lua");
 
 pub fn lua_with_dedup(redis: &mut Connection, user: &str) -> Result<bool> {
     let script = lua!(DEDUP_SCRIPT);
-    Ok(script.key(STOCK).key(BUYERS).arg(user).invoke(redis)?)
+    Ok(script
+        .key(STOCK)
+        .key(BUYERS)
+        .arg(user)
+        .invoke::<u8>(redis)?
+        == 1)
 }
 
 /// The nearest to what the module does: it also logs the order for a worker to collect.

@@ -2,7 +2,7 @@ package seckill.showdown;
 
 /** One way of buying. */
 interface Contender {
-    /** What one thread of the crowd buys through, waiting for so many replicas. */
+    /** What one thread of the crowd buys through, from a server with so many replicas. */
     Buyer connect(int replicas);
 
     interface Buyer extends AutoCloseable {

@@ -2,11 +2,13 @@ package seckill.showdown;
 
 import batcher.Batcher;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiFunction;
+import redis.clients.jedis.BuilderFactory;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.RedisClient;
@@ -28,21 +30,23 @@ final class OnRedis {
     static Map<String, Contender> contenders(int port, String script) {
         RedisClient pool = RedisClient.create("127.0.0.1", port);
         String hash = pool.scriptLoad(script);
-        Map<Integer, Batcher> batchers = new HashMap<>();
+        Batcher batcher = new Batcher((sale, args) -> {
+            var mbuy = new CommandArguments(() -> SafeEncoder.encode("SECKILL.MBUY")).key(sale);
+            args.forEach(mbuy::add);
+            return pool.executeCommand(new CommandObject<>(mbuy, BuilderFactory.STRING_LIST));
+        }, STOCK, Duration.ofMillis(PATIENCE_MS));
         return Map.of(
-            "buy", oneByOne(port, (redis, user) -> redis.sendCommand(BUY, STOCK, user)),
-            "named-buy", oneByOne(port,
+            "buy", oneByOne(port, false, (redis, user) -> redis.sendCommand(BUY, STOCK, user)),
+            "named-buy", oneByOne(port, false,
                 (redis, user) -> redis.sendCommand(BUY, STOCK, user, "ORDER", order())),
-            "lua", oneByOne(port, (redis, user) -> redis.evalsha(hash, SCRIPT_KEYS, List.of(user))),
-            "batcher", replicas -> {
-                Batcher batcher = batchers.computeIfAbsent(replicas,
-                    count -> new Batcher(pool, STOCK, count, Duration.ofMillis(PATIENCE_MS)));
-                return user -> won(batcher.buy(user, order()).get());
-            });
+            "lua", oneByOne(port, true,
+                (redis, user) -> redis.evalsha(hash, SCRIPT_KEYS, List.of(user))),
+            "batcher", replicas -> user -> won(batcher.buy(user, order()).get()));
     }
 
-    /** Each thread has its own connection, and sends its WAIT along with its purchase. */
-    private static Contender oneByOne(int port, BiFunction<Pipeline, String, Response<?>> buy) {
+    /** Each thread has its own connection. One that needs WAIT sends it along with its purchase. */
+    private static Contender oneByOne(
+            int port, boolean needsWait, BiFunction<Pipeline, String, Response<?>> buy) {
         return replicas -> {
             Jedis redis = new Jedis("127.0.0.1", port, PATIENCE_MS);
             Pipeline pipeline = redis.pipelined();
@@ -50,9 +54,10 @@ final class OnRedis {
                 @Override
                 public boolean buy(String user) {
                     Response<?> answer = buy.apply(pipeline, user);
-                    var copies = replicas > 0 ? pipeline.waitReplicas(replicas, PATIENCE_MS) : null;
+                    boolean waits = needsWait && replicas > 0;
+                    var copies = waits ? pipeline.waitReplicas(replicas, PATIENCE_MS) : null;
                     pipeline.sync();
-                    if (copies != null && copies.get() < replicas) {
+                    if (waits && copies.get() < replicas) {
                         throw new IllegalStateException("the replica does not answer");
                     }
                     return won(SafeEncoder.encodeObject(answer.get()).toString());
@@ -73,7 +78,7 @@ final class OnRedis {
     private static boolean won(String answer) {
         return switch (answer) {
             case "OK", "1" -> true;
-            case "SOLD_OUT", "DUPLICATE", "0" -> false;
+            case "SOLD_OUT", "ALL_HELD", "DUPLICATE", "0", "2" -> false;
             default -> throw new IllegalStateException("the answer was " + answer);
         };
     }
