@@ -7,7 +7,9 @@ const LASTING_ERROR = /^(ERR|WRONGTYPE|OOM|NOPERM) /;
 export function connect() {
   const url = process.env.REDIS_URL;
   if (!url) throw new Error("set REDIS_URL");
-  return process.env.REDIS_CLUSTER === "1" ? new Cluster([url]) : new Redis(url);
+  const redisOptions = { commandTimeout: 3000 }; // By default a silent primary is awaited for ever.
+  const isCluster = process.env.REDIS_CLUSTER === "1";
+  return isCluster ? new Cluster([url], { redisOptions }) : new Redis(url, redisOptions);
 }
 
 /** ioredis knows no module command's key, so its own `call` starts at a random node of a cluster. */
