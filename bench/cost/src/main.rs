@@ -1,12 +1,14 @@
 //! Measures what the module costs the server, and prints it as Markdown. It asserts replies, never
 //! times. Run it on an idle machine, and compare figures only within one run.
 
+mod crowd;
 mod memory;
 mod meter;
 mod parts;
 mod purchase;
 mod race;
 mod reader;
+mod replicated;
 mod restore;
 mod rivals;
 mod scale;
@@ -25,6 +27,10 @@ use meter::Size;
 enum Part {
     /// BUY and MBUY beside DECR, SADD and Lua
     Purchase,
+    /// BUY with a replica, beside Lua and WAIT
+    Replicated,
+    /// With --beside: what BUY costs in this build, over what it costs in the other
+    Builds,
     /// MBUY of 1, 10, 100 and 1,000
     Batches,
     /// A win under quotas, and in a part
@@ -47,7 +53,7 @@ enum Part {
 
 #[derive(Parser)]
 struct Options {
-    /// The parts to run. Without any: all but `lasting`, which is slow and needs no idle machine
+    /// The parts to run. Without any: all but `builds`, and `lasting`, which is slow
     parts: Vec<Part>,
     /// Run for a moment only, to see that the benchmark works
     #[arg(long)]
@@ -94,12 +100,14 @@ fn main() {
     let mut parts = options.parts;
     if parts.is_empty() {
         parts.extend(Part::value_variants());
-        parts.retain(|&part| options.smoke || part != Part::Lasting);
+        parts.retain(|&part| options.smoke || ![Part::Lasting, Part::Builds].contains(&part));
     }
     for part in parts {
         let started = Instant::now();
         match part {
             Part::Purchase => purchase::rivals(&size, &options.choice, &builds),
+            Part::Replicated => replicated::report(&size),
+            Part::Builds => replicated::beside(&size, &builds),
             Part::Batches => purchase::batches(&size),
             Part::Rules => purchase::rules(&size),
             Part::Memory => memory::report(&size, &builds),

@@ -102,7 +102,7 @@ pub fn send(server: &Server, reply: &str, command: &str) -> Cost {
     measure(server, 0..1, 1, reply, |_| command.into())
 }
 
-fn encode(commands: impl Iterator<Item = String>) -> Vec<u8> {
+pub fn encode(commands: impl Iterator<Item = String>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for command in commands {
         write!(bytes, "*{}\r\n", command.split(' ').count()).expect("memory");

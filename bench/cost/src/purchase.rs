@@ -120,14 +120,18 @@ fn run(setup: Setup, rivals: &[Rival], builds: &[(PathBuf, &str)], users: usize)
     let (heading, setting, pipeline) = match setup {
         Setup::Plain => ("Plain", "appendonly no", PIPELINE),
         Setup::Aof => ("AOF", "appendonly yes", PIPELINE),
-        Setup::Replica => ("With a replica", "appendonly no", PIPELINE),
+        Setup::Replica => ("A replica, `DURABLE NO`", "appendonly no", PIPELINE),
         Setup::Unpipelined => ("Not pipelined", "appendonly no", 1),
     };
-    let track = |(module, _): &(PathBuf, _)| {
-        let mut track = Track::with(module, setting);
-        track.pipeline = pipeline;
-        track.replica = (setup == Setup::Replica).then(|| track.server.replica(&[setting]));
-        track
+    let track = |(module, _): &(PathBuf, _)| match setup {
+        Setup::Replica => Track {
+            rules: " DURABLE NO",
+            ..Track::replicated(module)
+        },
+        _ => Track {
+            pipeline,
+            ..Track::with(module, setting)
+        },
     };
     let tracks: Vec<_> = builds.iter().map(track).collect();
     let entries = rivals.iter().flat_map(|rival| {

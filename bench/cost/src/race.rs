@@ -42,6 +42,8 @@ pub struct Track {
     pub replica: Option<Server>,
     /// Commands in flight.
     pub pipeline: usize,
+    /// What each sale's rules end in.
+    pub rules: &'static str,
 }
 
 impl Track {
@@ -57,7 +59,21 @@ impl Track {
             server: Server::without_module(&[&module, setting, "auto-aof-rewrite-percentage 0"]),
             replica: None,
             pipeline: PIPELINE,
+            rules: "",
         }
+    }
+
+    /// With a replica that runs the same build.
+    pub fn replicated(module: &Path) -> Self {
+        let mut track = Self::with(module, "appendonly no");
+        let replica = Self::with(module, "appendonly no").server;
+        replica
+            .client()
+            .ok(&format!("REPLICAOF 127.0.0.1 {}", track.server.port()));
+        replica.catch_up_with(&track.server);
+        track.server.await_replicas();
+        track.replica = Some(replica);
+        track
     }
 
     /// Runs commands that must all succeed.

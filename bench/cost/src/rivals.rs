@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use testkit::Client;
 
 use crate::meter::{
-    OK, SOLD_OUT, array_of, batch_of, measure, named_buy, unnamed_buy, user, user_and_id,
+    OK, PIPELINE, SOLD_OUT, array_of, batch_of, measure, named_buy, unnamed_buy, user, user_and_id,
 };
 use crate::race::{Track, Work};
 
@@ -104,7 +104,9 @@ impl Rival {
     }
 
     fn open(self, track: &Track, key: &str, users: usize) {
-        let stock = |rest: &str| track.prepare(&[&format!("SECKILL.STOCK.SET {key} {rest}")]);
+        let rules = track.rules;
+        let stock =
+            |rest: &str| track.prepare(&[&format!("SECKILL.STOCK.SET {key} {rest}{rules}")]);
         match self {
             Self::Sadd | Self::Floor => {}
             Self::Decr | Self::Lua | Self::FullLua | Self::BatchedLua => {
@@ -115,13 +117,15 @@ impl Rival {
             Self::BuySoldOut | Self::MbuySoldOut => {
                 stock(&BUYERS_WHEN_SOLD_OUT.to_string());
                 let winners = users..users + BUYERS_WHEN_SOLD_OUT;
-                measure(&track.server, winners, 1000, OK, |n| unnamed_buy(key, n));
+                measure(&track.server, winners, PIPELINE, OK, |n| {
+                    unnamed_buy(key, n)
+                });
             }
         }
     }
 }
 
-fn load(client: &mut Client, source: &str) -> String {
+pub fn load(client: &mut Client, source: &str) -> String {
     let hash = client.call_args(&["SCRIPT", "LOAD", source]);
     let hash = hash.expect("the script loads");
     hash.as_str().expect("a hash").to_owned()
