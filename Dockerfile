@@ -6,7 +6,8 @@ ARG REDIS_IMAGE=redis:8.8-trixie
 FROM rust:1-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN make install DESTDIR=/out
+# The image has its own /data, which belongs to the server's user.
+RUN make install DESTDIR=/out DATA_DIR=/data && rmdir /out/data
 # A container's loopback is out of reach. Protected mode still turns other hosts away until
 # there is a password.
 RUN sed -i 's/^bind .*/bind * -::*/' /out/usr/local/share/seckill/redis.conf

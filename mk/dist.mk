@@ -10,8 +10,8 @@ dist: module ## pack the module, the tool and their notices into dist/, with a c
 	packaging/archive $(MODULE) target/release/seckill
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.
-install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local)
-	PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" packaging/install
+install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local), for data in DATA_DIR
+	PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" DATA_DIR="$(DATA_DIR)" packaging/install
 
 licences: ## check the licences of everything that the module and the tool link
 	cargo run --quiet --locked --package seckill-notices >/dev/null

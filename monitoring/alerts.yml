@@ -9,6 +9,23 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has {{ $value }} damaged sale(s), which refuse to sell"
 
+      - alert: SeckillReplicaMissing
+        # Nothing is sold meanwhile, so this does not wait.
+        expr: >-
+          redis_script_values{key="seckill_replicas_in_step"}
+          < ignoring (key) redis_script_values{key="seckill_replicas_needed"}
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has only {{ $value }} replica(s) in step, and refuses to sell"
+
+      - alert: SeckillSaleFrozen
+        expr: redis_script_values{key=~"seckill_frozen_sales|seckill_freeze_new_sales"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} may have lost orders, and its sales stay frozen until a person looks"
+
       - alert: SeckillExpiryBacklog
         # A busy server nearly always has some hold that fell due a moment ago; the lag tells them apart.
         expr: >-

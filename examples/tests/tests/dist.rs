@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use seckill_examples::{Background, output};
 use serde_json::Value;
 use tempfile::TempDir;
-use testkit::{Client, Port, repository, server_binary, wait_until};
+use testkit::{Client, Port, Server, repository, server_binary, wait_until};
 
 /// Returns the folder that the archive unpacks to.
 fn unpack(into: &Path) -> PathBuf {
@@ -167,6 +167,54 @@ fn a_sale_runs_from_an_installation() {
     output(&mut install(prefix.to_str().unwrap(), Path::new("")));
     let conf = prefix.join("share/seckill/redis.conf");
     run_a_sale(home.path(), &conf, &prefix.join("bin/seckill"));
+}
+
+#[test]
+fn an_installation_finds_its_data_from_any_folder_and_after_an_upgrade() {
+    let home = TempDir::new().unwrap();
+    let (prefix, data) = (home.path().to_str().unwrap(), home.path().join("my data"));
+    let conf = home.path().join("share/seckill/redis.conf");
+    output(install(prefix, Path::new("")).arg(format!("DATA_DIR={}", data.display())));
+    for answer in ["OK", "SOLD_OUT"] {
+        let (folder, port) = (TempDir::new().unwrap(), Port::reserve());
+        let mut server = Command::new(server_binary());
+        server
+            .arg(&conf)
+            .args(["--port", &port.number().to_string()]);
+        let _server = Background::serve(server.current_dir(&folder).stdout(Stdio::null()), &port);
+        let mut redis = Client::connect(port.number()).unwrap();
+        wait_until("the server has loaded", || redis.call("PING").is_ok());
+        redis.reply("SECKILL.STOCK.SET s 1 NX");
+        assert_eq!(redis.text(&format!("SECKILL.BUY s {answer}")), answer);
+        output(&mut install(prefix, Path::new("")));
+    }
+
+    // What the last release installed kept its data wherever it was started.
+    fs::write(&conf, "appendonly yes\n").unwrap();
+    let refused = install(prefix, Path::new("")).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("Add DATA_DIR="));
+}
+
+#[test]
+fn a_server_that_had_only_snapshots_keeps_every_key() {
+    let home = TempDir::new().unwrap();
+    let mut server = Server::without_module(&["appendonly no", "save 3600 1"]);
+    server.client().ok("SET other key");
+    let cli = server_binary().with_file_name("redis-cli");
+    let cli = format!("{} -p {}", cli.display(), server.port());
+    let steps = recipe("In a server that you", home.path())[0].replace("redis-cli", &cli);
+    assert_eq!(output(&mut shell(&steps, home.path())), "OK\nOK\n");
+
+    server.configure(&format!(
+        "loadmodule {:?}",
+        home.path().join("lib/seckill/libseckill.so")
+    ));
+    server.restart();
+    server.client().ok("SECKILL.STOCK.SET s 1");
+    server.kill();
+    server.launch();
+    assert_eq!(server.client().ok("GET other"), "key");
+    server.client().ok("SECKILL.BUY s u");
 }
 
 #[test]

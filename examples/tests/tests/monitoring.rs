@@ -133,8 +133,14 @@ fn every_counter_arrives_and_real_trouble_raises_its_alert() {
     redis.ok("CONFIG SET maxmemory-policy noeviction");
     prometheus.awaits_alerts(&[]);
 
+    server.replica(&[]).kill();
+    prometheus.awaits_alerts(&["SeckillReplicaMissing"]);
+    redis.ok("CONFIG SET seckill.min-replicas auto");
+
     server.kill();
     prometheus.awaits_alerts(&["SeckillMetricsMissing"]);
+    server.launch();
+    prometheus.awaits_alerts(&["SeckillSaleFrozen"]);
 }
 
 #[test]
@@ -146,11 +152,13 @@ fn a_damaged_sale_alerts_until_a_full_sync_replaces_it() {
     replica.catch_up_with(&primary);
     // The replica loses its copy, so the next order does not follow from what it has.
     replica.client().ok("DEL sale");
-    primary.client().ok("SECKILL.BUY sale mei");
+    primary
+        .client()
+        .ok("CONFIG SET repl-diskless-sync-delay 3600");
+    primary.client().error("SECKILL.BUY sale mei");
     prometheus.awaits_alerts(&["SeckillSaleDamaged"]);
 
-    replica.client().ok("REPLICAOF NO ONE");
-    (replica.client()).ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    primary.client().ok("CONFIG SET repl-diskless-sync-delay 0");
     prometheus.awaits_alerts(&[]);
     assert_eq!(replica.client().text("SECKILL.STOCK.GET sale"), "1");
 }
