@@ -101,8 +101,5 @@ impl Split {
 
 /// By default it would not wait for a replica that is cut off, and could then lose a debit.
 fn balancer(tool: &Tool, fleet: &Fleet) -> Daemon {
-    tool.start(
-        &fleet.url(PARTS[1]),
-        &format!("balance {SPLIT} --replicas 1"),
-    )
+    tool.start(&fleet.url(PARTS[1]), &format!("balance {SPLIT}"))
 }

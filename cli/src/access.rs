@@ -53,7 +53,7 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
     for (key, list) in keys.iter().zip(lists) {
         for batch in list.chunks(CALL_USERS) {
             let mut command = redis::cmd("SECKILL.ACCESS");
-            let answer: String = (sale.link.query(command.arg((key, change, batch))))
+            let answer: String = (sale.link.write(command.arg((key, change, batch))))
                 .context("the list stopped part of the way, and is safe to send again")?;
             ensure!(
                 answer == "OK",

@@ -29,7 +29,7 @@ pub fn run(link: &Link, Options { name, rules }: &Options) -> Result<Verdict> {
     let answers = crew.all(move |sale| {
         let info = sale.try_info()?;
         parts::expect(&sale.key, all, info)?;
-        let answer: String = sale.link.query(sale.command("SECKILL.CONFIG").arg(rules))?;
+        let answer: String = sale.link.write(sale.command("SECKILL.CONFIG").arg(rules))?;
         ensure!(answer == "OK", "it answered {answer}");
         Ok(())
     });

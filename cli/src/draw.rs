@@ -39,7 +39,7 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
         };
         return Ok(users.iter().try_for_each(|user| print_data(user))?);
     };
-    let answer: String = sale.link.query(sale.command("SECKILL.DRAW").arg(seed))?;
+    let answer: String = sale.link.write(sale.command("SECKILL.DRAW").arg(seed))?;
     match answer.as_str() {
         "OK" => Ok(say!("{key:?} is drawn with the seed {seed:?}.")?),
         "NOT_STARTED" => bail!("{until}. To close them now, move the rule DRAW into the past"),
@@ -73,7 +73,7 @@ fn waiting_at_the_draw(sale: &mut Sale) -> Result<Vec<String>> {
     while let Page::Events {
         cursor: next,
         events,
-    } = sale.events(&cursor, PAGE_MAX)?
+    } = sale.await_events(&cursor, PAGE_MAX)?
         && !events.is_empty()
         && is_whole
     {

@@ -15,7 +15,7 @@ use crate::terminal::tell;
 const IDLE_PAUSE: Duration = Duration::from_millis(50);
 const RETRY_PAUSE_MAX: Duration = Duration::from_secs(1);
 /// How long a run that is meant to end waits for a server to come back.
-const OUTAGE_MAX: Duration = Duration::from_secs(30);
+pub const OUTAGE_MAX: Duration = Duration::from_secs(30);
 
 const CONNECT_TIMEOUT_MAX: Duration = Duration::from_secs(5);
 pub const DEFAULT_TIMEOUT_S: u64 = 30;
@@ -70,6 +70,22 @@ impl fmt::Display for Silence {
 }
 
 impl std::error::Error for Silence {}
+
+/// The fault of a command whose answer the replicas have not acknowledged. A write may stand.
+pub fn unsure(message: String) -> anyhow::Error {
+    anyhow::Error::new(Unsure(message)).context(Passing("no word from the replicas".into()))
+}
+
+#[derive(Debug)]
+pub struct Unsure(String);
+
+impl fmt::Display for Unsure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unsure {}
 
 static IS_STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -144,11 +160,25 @@ impl Outage {
 }
 
 /// For a first connection. A refusal may be a mistake in the URL, but a silent server is there.
-pub fn through_silence<T>(once: bool, mut connect: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn through_silence<T>(once: bool, connect: impl FnMut() -> Result<T>) -> Result<T> {
+    through(anyhow::Error::is::<Silence>, once, connect)
+}
+
+/// Waits for missing replicas, and for the failover that may follow. `work` must be safe to repeat.
+pub fn until_sure<T>(work: impl FnMut() -> Result<T>) -> Result<T> {
+    through(anyhow::Error::is::<Unsure>, true, work)
+}
+
+/// Bears an outage that begins with a certain kind of fault.
+fn through<T>(
+    begins: fn(&anyhow::Error) -> bool,
+    once: bool,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<T> {
     let mut outage = Outage::default();
     loop {
-        match connect() {
-            Err(error) if error.is::<Silence>() || outage.since.is_some() => {
+        match work() {
+            Err(error) if begins(&error) || outage.since.is_some() => {
                 pause(outage.bear("", error, once)?);
             }
             result => return result.inspect(|_| outage.end("")),

@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::link::Link;
-use crate::model::{BEGINNING, EARLIEST_TIME, Event, FORMAT, Info, Item, Order};
-use crate::retry::{Passing, Step, reply_timeout};
-use crate::terminal::{count, tell};
+use crate::model::{BEGINNING, Event, FORMAT, Info, Item, Order};
+use crate::retry::{Step, until_sure};
+use crate::terminal::tell;
 
 pub const PAGE_MAX: i64 = 1000;
 
@@ -146,7 +146,7 @@ impl Sale {
         let (mut page, mut events) = (None, 0);
         loop {
             let before = std::mem::replace(&mut events, self.info()?.events);
-            witness = match self.events(&witness, 1)? {
+            witness = match self.await_events(&witness, 1)? {
                 Page::Events { cursor, .. } | Page::Trimmed(Trimmed { cursor, .. })
                     if events >= before =>
                 {
@@ -181,41 +181,61 @@ impl Sale {
         Ok((cursor, orders))
     }
 
+    /// A page may be short because the replicas lack what follows. The next is then a fault.
     pub fn events(&mut self, cursor: &str, count: i64) -> Result<Page> {
+        let command = self.events_command(cursor, count);
+        let reply = self.link.pipeline(&[command])?.remove(0);
+        self.read_page(reply)
+    }
+
+    /// For a reader that has no loop of its own to wait in.
+    pub fn await_events(&mut self, cursor: &str, count: i64) -> Result<Page> {
+        until_sure(|| self.events(cursor, count))
+    }
+
+    /// For a reader that passes events on: only a primary knows which no failover can take back.
+    pub fn final_events(&mut self, cursor: &str, count: i64) -> Result<Page> {
+        let reply = self.link.ask_primary(&self.events_command(cursor, count))?;
+        self.read_page(reply)
+    }
+
+    fn events_command(&self, cursor: &str, count: i64) -> Cmd {
+        let mut command = self.command("SECKILL.EVENTS");
+        command.arg((cursor, "COUNT", count, "FORMAT", "JSON"));
+        command
+    }
+
+    fn read_page(&mut self, reply: Value) -> Result<Page> {
         #[derive(Deserialize)]
         struct Reply<'a> {
             cursor: String,
             #[serde(borrow)]
             events: Vec<&'a RawValue>,
         }
-        let mut command = self.command("SECKILL.EVENTS");
-        command.arg(cursor).arg("COUNT").arg(count);
-        command.arg(&["FORMAT", "JSON"]);
-        match self.link.try_query::<Option<String>>(&command) {
-            Ok(None) => Ok(Page::NoSale),
-            Ok(Some(json)) => {
-                let Reply { cursor, events } = parse(&json)?;
-                if !events.is_empty() {
-                    // Afterwards, since any of these events may have raised the format.
-                    self.try_info()?;
-                }
-                let events = events.iter().map(|event| Event::parse(event.get()));
-                Ok(Page::Events {
-                    cursor,
-                    events: events.collect::<Result<_>>().context(UNREADABLE)?,
-                })
-            }
-            Err(error) if matches!(error.code(), Some("DIVERGED" | "TRIMMED")) => {
-                let mut words = error.detail().unwrap_or_default().split(' ');
-                let n = words.next().and_then(|n| n.parse().ok());
-                let (n, cursor) = n.zip(words.next().map(String::from)).context(UNREADABLE)?;
-                Ok(match error.code() {
-                    Some("DIVERGED") => Page::Diverged { shared: n, cursor },
-                    _ => Page::Trimmed(Trimmed { gone: n, cursor }),
-                })
-            }
-            Err(error) => Err(self.link.explain(&error)),
+        if let Value::ServerError(error) = &reply
+            && matches!(error.code(), "DIVERGED" | "TRIMMED")
+        {
+            let mut words = error.details().unwrap_or_default().split(' ');
+            let n = words.next().and_then(|n| n.parse().ok());
+            let (n, cursor) = n.zip(words.next().map(String::from)).context(UNREADABLE)?;
+            return Ok(match error.code() {
+                "DIVERGED" => Page::Diverged { shared: n, cursor },
+                _ => Page::Trimmed(Trimmed { gone: n, cursor }),
+            });
         }
+        let Some(json) = self.link.read::<Option<String>>(reply)? else {
+            return Ok(Page::NoSale);
+        };
+        let Reply { cursor, events } = parse(&json)?;
+        if !events.is_empty() {
+            // Afterwards, since any of these events may have raised the format.
+            self.try_info()?;
+        }
+        let events = events.iter().map(|event| Event::parse(event.get()));
+        Ok(Page::Events {
+            cursor,
+            events: events.collect::<Result<_>>().context(UNREADABLE)?,
+        })
     }
 
     /// Where the events that are kept begin.
@@ -239,52 +259,15 @@ impl Sale {
         Ok(trimmed)
     }
 
-    fn trim_command(&self, cursor: &str, before: i64) -> Cmd {
-        let mut command = self.command("SECKILL.TRIM");
-        command.arg(cursor).arg("BEFORE").arg(before);
-        command
-    }
-
     /// A cursor that the sale no longer vouches for trims nothing.
     pub fn trim(&mut self, cursor: &str, before: i64) -> Result<Step> {
-        match self
-            .link
-            .try_query::<String>(&self.trim_command(cursor, before))
-        {
+        let mut command = self.command("SECKILL.TRIM");
+        command.arg((cursor, "BEFORE", before));
+        match self.link.try_query::<String>(&command) {
             Ok(answer) if answer == "MORE" => Ok(Step::More),
             Err(error) if error.code() != Some("DIVERGED") => Err(self.link.explain(&error)),
             _ => Ok(Step::CaughtUp),
         }
-    }
-
-    /// A fault that may pass, unless this many replicas have the events up to `cursor`.
-    pub fn await_replicas(&mut self, cursor: &str, replicas: u32) -> Result<()> {
-        if replicas == 0 {
-            return Ok(());
-        }
-        // WAIT covers only what its own connection has written. A trim of nothing is such a write,
-        // and also shows that this server still has those events.
-        let mut wait = redis::cmd("WAIT");
-        wait.arg(replicas)
-            .arg(reply_timeout().as_millis().min(2000) as u64 / 2);
-        let mut replies = self
-            .link
-            .pipeline(&[self.trim_command(cursor, EARLIEST_TIME), wait])?;
-        let is_lost =
-            matches!(&replies[0], Value::ServerError(error) if error.code() == "DIVERGED");
-        if is_lost || self.link.read::<String>(replies.remove(0))? == "NO_SALE" {
-            return Err(
-                Passing("Redis has lost events before its replicas had them".into()).into(),
-            );
-        }
-        ensure!(
-            self.link.read::<u32>(replies.remove(0))? >= replicas,
-            Passing(format!(
-                "waiting for {} to have the events",
-                count(replicas, "replica")
-            ))
-        );
-        Ok(())
     }
 
     /// The time by the clock of the sale's server.

@@ -90,7 +90,7 @@ impl<'a> Log<'a> {
     pub fn replay_to(&mut self, seq: i64) -> Result<()> {
         while self.replay.seq < seq {
             let count = (seq - self.replay.seq).min(PAGE_MAX);
-            match self.sale.events(&self.cursor, count)? {
+            match self.sale.await_events(&self.cursor, count)? {
                 Page::Events { cursor, events } if !events.is_empty() => {
                     self.cursor = cursor;
                     for event in events {

@@ -160,7 +160,7 @@ fn audit_key(sale: &mut Sale, options: &Options, report: &mut Report) -> Result<
 fn check_database(log: &mut Log, database: &mut Database, wait: Duration) -> Result<()> {
     wait_for_sync(database, log.replay.seq, wait)?;
     let place = database.snapshot()?.unwrap_or_default();
-    if let Page::Diverged { shared, .. } = log.sale.events(&place.cursor, 1)? {
+    if let Page::Diverged { shared, .. } = log.sale.await_events(&place.cursor, 1)? {
         log.report.add(&format!(
             "the database has events up to {}, but Redis shares only the first {shared} (DIVERGED). \
              Run `seckill restore`",

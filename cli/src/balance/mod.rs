@@ -17,7 +17,7 @@ use crate::crew::Crew;
 use crate::link::Link;
 use crate::model::item_label;
 use crate::parts;
-use crate::retry::{expect_endless, is_stopping, until_signalled};
+use crate::retry::{OUTAGE_MAX, Unsure, expect_endless, is_stopping, until_signalled};
 use crate::terminal::{Verdict, count, say, tell};
 use plan::{Plan, Seen, Transfer};
 use steps::Step;
@@ -35,9 +35,6 @@ const ROUNDS_ONCE_MAX: usize = 20;
 pub struct Options {
     /// The sale, without a part's number
     pub name: String,
-    /// How many of a donor's replicas must have a move before it counts [default: all that are connected]
-    #[arg(long, value_name = "N")]
-    replicas: Option<u16>,
     /// Stop when there is nothing left to do
     #[arg(long)]
     once: bool,
@@ -50,8 +47,8 @@ pub fn run(link: Link, options: &Options) -> Result<Verdict> {
 fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
     let mut balancer = Balancer {
         crew: Crew::of(&link, &options.name, (!options.once).then_some(PATIENCE))?,
-        replicas: options.replicas,
         lagging: HashMap::new(),
+        unsure_since: None,
         suspected: HashSet::new(),
         told: HashMap::new(),
         round: Round::default(),
@@ -62,8 +59,8 @@ fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
     }
     say!("Balancing the {} parts of {:?}.", keys.len(), options.name)?;
     drop(link);
-    let mut moved = 0;
-    for number in 1.. {
+    let (mut moved, mut rounds) = (0, 0);
+    loop {
         if is_stopping() {
             expect_endless(options.once)?;
             break;
@@ -71,7 +68,10 @@ fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
         let looking = balancer.run_round()?;
         let round = std::mem::take(&mut balancer.round);
         moved += round.moved;
-        if options.once && (!round.is_busy || number == ROUNDS_ONCE_MAX) {
+        let awaits_replicas = !balancer.lagging.is_empty()
+            && (balancer.unsure_since).is_some_and(|since| since.elapsed() < OUTAGE_MAX);
+        rounds += usize::from(!awaits_replicas);
+        if options.once && !awaits_replicas && (!round.is_busy || rounds == ROUNDS_ONCE_MAX) {
             say!("Moved {}.", count(moved, "unit"))?;
             if round.has_trouble || !balancer.lagging.is_empty() {
                 return Ok(Verdict::NeedsAttention);
@@ -86,9 +86,10 @@ fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
 
 struct Balancer {
     crew: Crew,
-    replicas: Option<u16>,
     /// Since when each of these parts has been left out as a donor.
     lagging: HashMap<usize, Instant>,
+    /// When a part first lacked its replicas.
+    unsure_since: Option<Instant>,
     /// The lost debits that the last look showed: item, donor, recipient and the sum taken.
     suspected: HashSet<(Option<String>, usize, usize, i64)>,
     told: HashMap<String, Instant>,
@@ -148,10 +149,10 @@ impl Balancer {
             }
         }
 
-        self.send(flags, Some(0));
+        self.send(flags);
         self.carry(moves);
         let gifts = repairs.iter().map(|(item, it)| Step::give(*item, it));
-        for (&repair, is_done) in repairs.iter().zip(self.send(gifts, Some(0))) {
+        for (&repair, is_done) in repairs.iter().zip(self.send(gifts)) {
             if is_done {
                 say!("repaired: {}", self.lost_debit(repair))?;
             }
@@ -159,15 +160,16 @@ impl Balancer {
         Ok(looking)
     }
 
-    /// Units in transit are given again, so that `WAIT` covers a debit that someone else sent.
+    /// `FLOWS` may show a debit that the replicas lack. So units in transit are given again, and only
+    /// the `OK` of that `GIVE`, which waits for the replicas, lets them be taken.
     fn carry(&mut self, moves: Vec<Move>) {
         let gifts = moves.iter().map(|(item, it)| Step::give(*item, it));
-        let given = moves.iter().zip(self.send(gifts, self.replicas));
+        let given = moves.iter().zip(self.send(gifts));
         let given: Vec<_> = given
             .filter_map(|(it, is_ok)| is_ok.then_some(it))
             .collect();
         let takings = given.iter().map(|(item, it)| Step::take(*item, it));
-        for ((_, transfer), is_taken) in given.iter().zip(self.send(takings, Some(0))) {
+        for ((_, transfer), is_taken) in given.iter().zip(self.send(takings)) {
             self.round.moved += transfer.units * i64::from(is_taken);
         }
     }
@@ -193,8 +195,8 @@ impl Balancer {
         )
     }
 
-    /// Whether each step was done, and has reached that many replicas.
-    fn send(&mut self, steps: impl IntoIterator<Item = Step>, replicas: Option<u16>) -> Vec<bool> {
+    /// Whether each step was done.
+    fn send(&mut self, steps: impl IntoIterator<Item = Step>) -> Vec<bool> {
         let mut shares = BTreeMap::<_, Vec<_>>::new();
         let mut places = Vec::new();
         for step in steps {
@@ -202,17 +204,18 @@ impl Balancer {
             places.push((step.part, share.len()));
             share.push(step);
         }
-        let jobs = shares.into_iter().map(|(part, steps)| {
-            (part, move |sale: &mut _| {
-                steps::send(sale, &steps, replicas)
-            })
-        });
+        let jobs = shares
+            .into_iter()
+            .map(|(part, steps)| (part, move |sale: &mut _| steps::send(sale, &steps)));
         let answers = self.crew.each(jobs);
         for (&part, answer) in &answers {
             self.round.is_busy = true;
             if let Err(error) = answer {
                 self.warn(part, "is passed over for now", error);
                 self.lagging.insert(part, Instant::now());
+                if error.is::<Unsure>() {
+                    self.unsure_since.get_or_insert_with(Instant::now);
+                }
             }
         }
         let is_done = |(part, at): (_, usize)| answers[&part].as_ref().is_ok_and(|done| done[at]);

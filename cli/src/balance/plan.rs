@@ -49,7 +49,7 @@ pub struct Transfer {
 pub struct Plan {
     /// The parts whose `alone` is wrong, with the right value.
     pub alone: Vec<(usize, bool)>,
-    /// `GIVE`, wait for the donor's replicas, `TAKE`. With 0 `units` they are in transit already.
+    /// `GIVE` and, after its `OK`, `TAKE`. With 0 `units` they are in transit already.
     pub moves: Vec<Transfer>,
     /// A `GIVE` alone, after the moves: its `TAKE` stands, and a failover lost the debit.
     pub repairs: Vec<Transfer>,

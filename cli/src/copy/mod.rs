@@ -12,7 +12,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::db::{Access, Database, Losses, Place};
 use crate::model::{BEGINNING, Body, Event, Info};
-use crate::retry::{Step, follow};
+use crate::retry::{Step, follow, until_sure};
 use crate::sale::{PAGE_MAX, Page, Sale, Trimmed};
 use crate::terminal::{count, progress, tell};
 use returning::Forgotten;
@@ -28,7 +28,6 @@ pub struct Settings {
     /// Tell of losses, and ask for a restore.
     pub warns: bool,
     pub skip_trimmed: bool,
-    pub replicas: u32,
     pub batch_events: usize,
 }
 
@@ -37,7 +36,6 @@ impl Settings {
         once: true,
         warns: false,
         skip_trimmed: false,
-        replicas: 0,
         batch_events: 5000,
     };
 }
@@ -63,7 +61,7 @@ pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<Place> {
     let mut copier = Copier::new(Settings::FOR_RESTORE);
     copier.place = database.lock()?;
     loop {
-        match copier.fetch(sale)? {
+        match until_sure(|| copier.fetch(sale, goal))? {
             Page::NoSale => break,
             Page::Events { events, .. } if events.is_empty() || copier.place.seq >= goal => break,
             page => copier.apply(sale, database, page)?,
@@ -118,14 +116,15 @@ impl Copier {
         database: &mut Database,
         info: Option<&Info>,
     ) -> Result<Step> {
-        let goal = *self.goal.get_or_insert(info.map_or(0, |info| info.events));
+        let latest = info.map_or(0, |info| info.events);
+        let goal = *self.goal.get_or_insert(latest);
         let Some(stored) = database.place()? else {
             return database.enrol().map(|()| Step::More);
         };
         if stored != self.place {
             (self.place, self.forgotten) = (stored.clone(), Forgotten::default());
         }
-        let page = self.fetch(sale)?;
+        let page = self.fetch(sale, latest)?;
         let length = match &page {
             Page::NoSale => return Ok(Step::CaughtUp),
             // It has just gone. The next step starts from that.
@@ -188,8 +187,9 @@ impl Copier {
         self.place.cursor == BEGINNING && self.place.seq > 0
     }
 
-    /// Several pages as one, so that a backlog takes few commits.
-    fn fetch(&self, sale: &mut Sale) -> Result<Page> {
+    /// Several pages as one, so that a backlog takes few commits. It asks for none past event
+    /// `latest`, since each of those may wait for the replicas.
+    fn fetch(&self, sale: &mut Sale, latest: i64) -> Result<Page> {
         let (mut cursor, mut events, mut bytes) = (self.place.cursor.clone(), Vec::new(), 0);
         if self.is_set_back() {
             // An operator wants missing rows written again, from the oldest event that is kept.
@@ -203,11 +203,13 @@ impl Copier {
             });
         }
         loop {
-            let is_full = events.len() >= self.settings.batch_events || bytes >= BATCH_BYTES;
+            let is_full = events.len() >= self.settings.batch_events
+                || bytes >= BATCH_BYTES
+                || events.last().is_some_and(|last: &Event| last.seq >= latest);
             if is_full && !events.last().is_some_and(starts_adoption) {
                 break;
             }
-            match sale.events(&cursor, if is_full { 1 } else { PAGE_MAX }) {
+            match sale.final_events(&cursor, if is_full { 1 } else { PAGE_MAX }) {
                 Ok(Page::Events { events: page, .. }) if page.is_empty() => break,
                 Ok(Page::Events {
                     cursor: next,
@@ -224,9 +226,6 @@ impl Copier {
             if is_full {
                 break;
             }
-        }
-        if !events.is_empty() {
-            sale.await_replicas(&cursor, self.settings.replicas)?;
         }
         Ok(Page::Events { cursor, events })
     }

@@ -25,9 +25,6 @@ pub struct Options {
     /// Stop on catching up
     #[arg(long)]
     pub once: bool,
-    /// Pass on only events that N replicas have
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub replicas: u32,
     /// Go on without the events that were trimmed before they were read
     #[arg(long)]
     pub skip_trimmed: bool,

@@ -118,7 +118,7 @@ impl Intake {
     pub fn new(sale: &mut Sale) -> Result<Self> {
         let info = sale.try_info()?;
         Ok(Self {
-            is_open: info.as_ref().is_some_and(|info| info.state != "paused"),
+            is_open: (info.as_ref()).is_some_and(|it| it.rules.gate.paused + it.rules.frozen == 0),
             has_orders: info.is_some_and(|info| info.orders > 0),
             now: sale.server_time()?,
             unseen: Vec::new(),

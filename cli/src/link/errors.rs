@@ -2,7 +2,10 @@
 
 use redis::{ErrorKind, RedisError};
 
-use crate::retry::fault;
+use crate::retry::{fault, unsure};
+
+/// The last is the server's own answer to a client that waits when it becomes a replica.
+const FOR_WANT_OF_REPLICAS: [&str; 3] = ["NOREPLICAS", "UNSURE", "UNBLOCKED"];
 
 pub fn explain(error: &RedisError, place: &str) -> anyhow::Error {
     let detail = error.detail().unwrap_or_default();
@@ -33,7 +36,10 @@ pub fn explain(error: &RedisError, place: &str) -> anyhow::Error {
                  Check that it is running and that --url or REDIS_URL names it"
         ),
     };
-    fault(may_pass(error), message)
+    match error.code() {
+        Some(code) if FOR_WANT_OF_REPLICAS.contains(&code) => unsure(message),
+        _ => fault(may_pass(error), message),
+    }
 }
 
 pub fn may_pass(error: &RedisError) -> bool {
@@ -41,6 +47,7 @@ pub fn may_pass(error: &RedisError) -> bool {
         Some("ERR") => error
             .detail()
             .is_some_and(|detail| detail.starts_with("max number of clients")),
+        Some(code) if FOR_WANT_OF_REPLICAS.contains(&code) => true,
         Some(code) => [
             "ASK",
             "BUSY",
@@ -49,7 +56,6 @@ pub fn may_pass(error: &RedisError) -> bool {
             "MASTERDOWN",
             "MISCONF",
             "MOVED",
-            "NOREPLICAS",
             "OOM",
             "READONLY",
             "TRYAGAIN",

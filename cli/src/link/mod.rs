@@ -2,7 +2,7 @@
 //!
 //! A command goes to the entrance, the first server of the URL that answers. A cluster redirects it,
 //! and the key's primary is then remembered. The driver's cluster client is no use here: it greets
-//! every node without a timeout, and cannot keep a `WAIT` on the connection that wrote.
+//! every node without a timeout, and cannot send a command without a key to a key's node.
 
 mod address;
 mod entrance;
@@ -17,11 +17,15 @@ use anyhow::Result;
 use redis::cluster_routing::{Route, SlotAddr};
 use redis::{Arg, Cmd, Connection, FromRedisValue, RedisError, RedisResult, Value};
 
+use crate::retry::{Passing, until_sure};
 use address::Address;
 use entrance::Entrance;
 pub use errors::is_forbidden_key;
 
 const REDIRECTS_MAX: usize = 5;
+/// Valkey 9.0 never finishes a command of which it had read only a part when an earlier one was held.
+/// It reads this much at once.
+const PIPELINE_BYTES_MAX: usize = 16_000;
 
 /// A node of a cluster, by host and port, or `None` for the entrance.
 pub type Node = Option<(String, u16)>;
@@ -67,6 +71,27 @@ impl Link {
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
         self.try_query(command)
             .map_err(|error| self.explain(&error))
+    }
+
+    /// Sends a write that is safe to repeat, until the replicas have it.
+    pub fn write<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
+        until_sure(|| self.query(command))
+    }
+
+    /// A read that no replica may answer. An error reply is left for [`Self::read`].
+    pub fn ask_primary(&mut self, command: &Cmd) -> Result<Value> {
+        // No ACL can forbid HELLO.
+        let mut replies = self.pipeline(&[command.clone(), redis::cmd("HELLO")])?;
+        let hello: HashMap<String, Value> = self.read(replies.remove(1))?;
+        if hello.get("role") == Some(&Value::BulkString("replica".into())) {
+            self.entrance = None;
+            anyhow::bail!(Passing(format!(
+                "Redis at {} is a replica, which may show what a failover will take back. \
+                 Name its primary, its sentinels or its cluster",
+                self.address.place()
+            )));
+        }
+        Ok(replies.remove(0))
     }
 
     /// For a caller that expects an error. After a fault, the next call connects anew.
@@ -236,21 +261,29 @@ fn converse(
 ) -> RedisResult<Vec<Value>> {
     // One ASKING lasts for one command, or for a whole transaction.
     let asks = |at: usize| asking && (at == 0 || !is_transaction(commands));
-    let mut bytes = Vec::new();
+    let (mut bytes, mut replies) = (Vec::new(), Vec::new());
+    let mut send = |bytes: &[u8], end: usize| -> RedisResult<()> {
+        connection.send_packed_command(bytes)?;
+        for at in replies.len()..end {
+            if asks(at) {
+                connection.recv_response()?;
+            }
+            replies.push(connection.recv_response()?);
+        }
+        Ok(())
+    };
     for (at, command) in commands.iter().enumerate() {
+        let earlier = bytes.len();
         if asks(at) {
             redis::cmd("ASKING").write_packed_command(&mut bytes);
         }
         command.write_packed_command(&mut bytes);
-    }
-    connection.send_packed_command(&bytes)?;
-    let reply = |at| {
-        if asks(at) {
-            connection.recv_response()?;
+        if earlier > 0 && bytes.len() > PIPELINE_BYTES_MAX {
+            send(bytes.drain(..earlier).as_slice(), at)?;
         }
-        connection.recv_response()
-    };
-    (0..commands.len()).map(reply).collect()
+    }
+    send(&bytes, commands.len())?;
+    Ok(replies)
 }
 
 fn is_transaction(commands: &[Cmd]) -> bool {

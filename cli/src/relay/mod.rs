@@ -141,11 +141,11 @@ impl Relay<'_> {
             return self.approach(&from, &loss);
         }
         self.progress.seen = Some(from.clone());
-        match self.sale.events(&from.cursor, SCRIPT_EVENTS)? {
+        match self.sale.final_events(&from.cursor, SCRIPT_EVENTS)? {
             Page::NoSale => Ok(Step::CaughtUp),
             Page::Events { events, .. } if events.is_empty() => Ok(Step::CaughtUp),
             Page::Events { cursor, events } => {
-                let entries = self.prepare(&cursor, &events)?;
+                let entries = self.prepare(&events)?;
                 // Before the append, since consumers may read entries whose reply never comes.
                 self.progress.seen = Some(Place {
                     cursor: cursor.clone(),
@@ -193,24 +193,24 @@ impl Relay<'_> {
         if lacking <= 0 {
             return self.warn(from, loss);
         }
-        let page = self.sale.events(&from.cursor, lacking.min(SCRIPT_EVENTS))?;
+        let page = self
+            .sale
+            .final_events(&from.cursor, lacking.min(SCRIPT_EVENTS))?;
         if let Page::Events { cursor, events } = page {
-            let entries = self.prepare(&cursor, &events)?;
+            let entries = self.prepare(&events)?;
             self.copy(from, &cursor, &events, &entries)?;
         }
         Ok(Step::More)
     }
 
-    /// The entries for the events up to `cursor`, once those are safe and there is room.
-    fn prepare(&mut self, cursor: &str, events: &[Event]) -> Result<Vec<entry::Entry>> {
+    /// The entries for the events, once there is room.
+    fn prepare(&mut self, events: &[Event]) -> Result<Vec<entry::Entry>> {
         let types = &self.options.types;
         let entries: Vec<_> = (events.iter())
             .filter(|event| types.is_empty() || types.contains(&event.kind))
             .map(|event| entry::of_event(&self.sale.key, event))
             .collect();
         self.stream.expect_room(&mut self.sale.link, &entries)?;
-        self.sale
-            .await_replicas(cursor, self.options.follow.replicas)?;
         Ok(entries)
     }
 

@@ -87,7 +87,6 @@ impl Job for Options {
             once: follow.once,
             warns: true,
             skip_trimmed: follow.skip_trimmed,
-            replicas: follow.replicas,
             // Short turns, where others wait for theirs.
             batch_events: if follow.is_glob { 1000 } else { 5000 },
         };

@@ -11,7 +11,7 @@ use console::Term;
 
 use crate::model::{BEGINNING, Event, Info, Item, Order};
 use crate::parts;
-use crate::retry::Passing;
+use crate::retry::{Passing, Unsure};
 use crate::sale::{PAGE_MAX, Page, Sale, parse};
 
 const FRAME: Duration = Duration::from_millis(500);
@@ -162,7 +162,12 @@ impl Source {
         (self.info, self.items) = sale.snapshot(KEPT as i64)?;
         self.is_behind = true;
         while self.is_behind && pages > 0 {
-            match sale.events(&self.cursor, PAGE_MAX)? {
+            let page = match sale.events(&self.cursor, PAGE_MAX) {
+                // The counters and the latest orders can be shown all the same.
+                Err(error) if error.is::<Unsure>() => break,
+                page => page?,
+            };
+            match page {
                 Page::Events { cursor, events } => {
                     (self.cursor, pages) = (cursor, pages - 1);
                     self.is_behind = events.last().is_some_and(|it| it.seq < self.info.events);

@@ -117,28 +117,6 @@ fn a_lost_debit_is_found_and_repaired_or_listed() {
 }
 
 #[test]
-fn nothing_is_credited_that_the_replicas_lack() {
-    let (server, split) = on_one_server("", &[10, 0]);
-    let alone = split.run("balance s --once --replicas 1");
-    alone.exits(1).tells("0 of 1 replicas answered");
-    assert_eq!(split.each("total"), [10, 0], "nothing is left in transit");
-
-    let replica = server.replica(&[]);
-    let mut paused = replica.client();
-    paused.ok("CLIENT PAUSE 600000 WRITE");
-    split
-        .run("balance s --once")
-        .exits(1)
-        .tells("0 of 1 replicas answered");
-    assert_eq!(split.each("total")[1], 0);
-    paused.ok("CLIENT UNPAUSE");
-    wait_until("the units arrive", || {
-        split.run("balance s --once").code == Some(0)
-    });
-    assert_eq!(split.each("total"), [5, 5]);
-}
-
-#[test]
 fn balancing_goes_on_through_a_slot_move_and_a_failover() {
     let mut cluster = Cluster::start(3, 1, &["cluster-require-full-coverage no"]);
     let split = Split::with(&cluster.nodes, "LIMIT NONE", &[100; 4]);
@@ -255,16 +233,13 @@ fn wrong_names_and_rules_change_nothing() {
 }
 
 #[test]
-fn a_login_needs_role_only_to_count_the_replicas() {
+fn a_login_needs_no_dangerous_command() {
     let (server, split) = on_one_server("", &[4, 0]);
     server
         .client()
         .ok("ACL SETUSER ops on >pw ~s:* +@all -@admin -@dangerous");
     let url = split.url.replace("//", "//ops:pw@");
     run(&url, &["balance", "s", "--once"])
-        .exits(1)
-        .tells("needs ROLE");
-    run(&url, &["balance", "s", "--once", "--replicas", "0"])
         .exits(0)
         .prints("Moved 2 units");
     run(&url, &["audit", "s"]).exits(0);

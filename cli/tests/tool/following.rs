@@ -1,6 +1,6 @@
 //! `sync` and `relay` beside servers that hang, fail over or are taken away, and under signals.
 
-use testkit::{MariaDb, Server, wait_until};
+use testkit::{MariaDb, wait_until};
 
 use crate::kit::{Database, Engine, Proxy, Running, Shop, seckill, signal};
 
@@ -227,55 +227,6 @@ fn a_sale_of_a_later_format_is_refused_also_in_mid_run() {
         (database.seq(), shop.client.ok("XLEN stream")),
         (2, 2.into())
     );
-}
-
-/// The replica is cut off while a payment is made, and then takes over.
-#[test]
-fn with_replicas_a_failover_takes_back_nothing_that_was_passed_on() {
-    let mut old = Shop::on(Server::with(&["repl-diskless-sync-delay 0"]));
-    old.send("STOCK.SET 5 HOLD 1h\nBUY ann ORDER a");
-    let (database, cable) = (Database::new(Engine::Sqlite), Proxy::to(old.server.port()));
-    let mut new = Shop::with("");
-    new.client
-        .ok(&format!("REPLICAOF 127.0.0.1 {}", cable.port));
-    let start = |shop: &Shop, more: &[&str]| {
-        [
-            &["sync", "s", "--to", &database.url][..],
-            &["relay", "s", "stream"],
-        ]
-        .map(|arguments| shop.start(&[arguments, more].concat()))
-    };
-    let mut followers = start(&old, &["--replicas", "1"]);
-    followers[0].until("both have begun", || {
-        database.seq() == 3 && new.client.call("XLEN stream") == Ok(3.into())
-    });
-    let told = followers
-        .each_mut()
-        .map(|follower| follower.so_far().stderr.len());
-    cable.set_silent(true);
-    old.send("CONFIRM ORDER a");
-    for (follower, told) in followers.iter_mut().zip(told) {
-        wait_until("it waits", || {
-            follower.so_far().stderr[told..].contains("waiting for 1 replica")
-        });
-    }
-    assert_eq!(
-        (database.seq(), old.client.ok("XLEN stream")),
-        (3, 3.into())
-    );
-
-    drop(followers);
-    new.client.ok("REPLICAOF NO ONE");
-    new.send("CONFIRM ORDER a");
-    let _standby = new.server.replica(&[]);
-    for follower in start(&new, &["--replicas", "1", "--once"]) {
-        follower.finish().exits(0).never_shows("DIVERGED");
-    }
-    assert_eq!(
-        new.entries(&["type"]),
-        ["rules", "item", "placed", "confirmed"]
-    );
-    new.assert_agrees_with(&database);
 }
 
 #[test]

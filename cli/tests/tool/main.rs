@@ -42,6 +42,7 @@ mod load_parts;
 mod many;
 mod misreads;
 mod relay;
+mod replicas;
 mod restore;
 mod restore_at_random;
 mod restore_exactly;

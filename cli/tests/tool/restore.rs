@@ -27,9 +27,10 @@ fn a_failover_that_loses_orders_ends_in_a_clean_audit(engine: Engine) {
     let mut old = Shop::with("STOCK.SET 10 HOLD 1h\nBUY ann ORDER a\nBUY bob ORDER b\nBUY cat");
     let mut new = Shop::on(old.server.replica(&[]));
     new.client.ok("REPLICAOF NO ONE");
+    old.client.ok("CONFIG SET seckill.min-replicas 0");
+    old.client.until_sure("SECKILL.CONFIRM s ORDER a");
     old.send(
-        "CONFIRM ORDER a
-         CANCEL USER cat
+        "CANCEL USER cat
          BUY dan ORDER d
          CONFIRM ORDER d
          BUY eve
