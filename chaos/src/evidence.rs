@@ -21,6 +21,8 @@ pub struct Evidence {
     /// The log as a reader pieced it together while the sale ran, with nil for what it was told
     /// had been trimmed.
     pub followed: Option<Vec<Value>>,
+    /// Events that the reader saw before it was told `DIVERGED`.
+    pub retracted: Vec<Value>,
 }
 
 impl Evidence {
@@ -80,6 +82,7 @@ impl Evidence {
             scanned,
             events: log.events,
             followed: None,
+            retracted: Vec::new(),
         }
     }
 

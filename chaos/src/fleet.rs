@@ -1,11 +1,12 @@
 //! The servers of a trial. Roles change, so they are asked for and never remembered.
 
-use std::path::Path;
+use std::net::TcpStream;
+use std::sync::Arc;
 
 use serde_json::Value;
-use testkit::{Client, Cluster, Sentinels, Server};
+use testkit::{Client, Cluster, Proxy, Sentinels, Server};
 
-use crate::{Sale, text, wait_for, wait_until};
+use crate::{Directory, Sale, text, wait_for, wait_until};
 
 pub(crate) const NODE_TIMEOUT: &str = "cluster-node-timeout 2000";
 /// Replicas have a user of their own, so that they can be locked out.
@@ -14,78 +15,143 @@ const REPLICA_LOGIN: &str =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// One server with `appendfsync always`.
     Single,
     /// A primary and its replica.
     Pair,
+    /// A primary and two replicas.
+    Trio,
     /// A primary, its replica, and a replica of that.
     Chain,
-    /// A pair that three sentinels watch.
-    Sentinel,
+    /// A primary that three sentinels watch.
+    Sentinel {
+        replicas: u64,
+    },
     /// Three primaries with a replica each.
     Cluster,
 }
 
+impl Layout {
+    /// Those that a primary feeds itself.
+    pub(crate) fn replicas(self) -> u64 {
+        match self {
+            Self::Single => 0,
+            Self::Pair | Self::Chain | Self::Cluster => 1,
+            Self::Trio => 2,
+            Self::Sentinel { replicas } => replicas,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Persistence {
+    /// As the repository's `redis.conf` has it, which syncs the AOF before each answer.
+    Shipped,
+    EverySecond,
+    Snapshots,
+    Nothing,
+}
+
+impl Persistence {
+    fn settings(self) -> &'static str {
+        match self {
+            Self::Shipped => (include_str!("../../redis.conf").lines())
+                .find(|line| line.starts_with("appendfsync"))
+                .expect("redis.conf sets appendfsync"),
+            Self::EverySecond => "appendfsync everysec",
+            Self::Snapshots => "appendonly no\nsave 3600 1",
+            Self::Nothing => "appendonly no",
+        }
+    }
+
+    pub(crate) fn has_aof(self) -> bool {
+        matches!(self, Self::Shipped | Self::EverySecond)
+    }
+}
+
 pub struct Fleet {
     pub layout: Layout,
+    pub persistence: Persistence,
     pub servers: Vec<Server>,
+    /// A proxy for each server, whose port it gives out as its own. So replicas and sentinels know no
+    /// other way to it, while buyers go straight there.
+    pub(crate) doors: Vec<Proxy>,
+    pub(crate) directory: Arc<Directory>,
     pub(crate) sentinels: Option<Sentinels>,
     /// Without its nodes; it keeps their bus ports reserved.
     _cluster: Option<Cluster>,
 }
 
-fn chain(length: usize, module: &Path) -> Vec<Server> {
-    let load = format!("loadmodule {module:?}");
-    let mut servers = vec![Server::without_module(&[&load, REPLICA_LOGIN])];
-    for upstream in 0..length - 1 {
-        let follow = format!("replicaof 127.0.0.1 {}", servers[upstream].port());
-        let replica = Server::without_module(&[&load, REPLICA_LOGIN, &follow]);
-        replica.catch_up_with(&servers[upstream]);
-        servers.push(replica);
-    }
-    servers
-}
-
 impl Fleet {
-    pub fn start(layout: Layout) -> Self {
-        let chain = |length| chain(length, testkit::module_path());
-        let mut cluster = None;
-        let servers = match layout {
-            Layout::Single => vec![Server::with(&["appendfsync always"])],
-            Layout::Pair | Layout::Sentinel => chain(2),
-            Layout::Chain => chain(3),
-            Layout::Cluster => std::mem::take(
-                &mut cluster
-                    .insert(Cluster::start(3, 1, &[NODE_TIMEOUT, REPLICA_LOGIN]))
-                    .nodes,
-            ),
+    pub fn start(layout: Layout, persistence: Persistence) -> Self {
+        let settings = [persistence.settings(), NODE_TIMEOUT, REPLICA_LOGIN];
+        let mut cluster = (layout == Layout::Cluster).then(|| Cluster::start(3, 1, &settings));
+        let size = 1 + layout.replicas() + u64::from(layout == Layout::Chain);
+        let servers = match &mut cluster {
+            Some(cluster) => std::mem::take(&mut cluster.nodes),
+            None => (0..size).map(|_| Server::with(&settings)).collect(),
         };
-        let sentinels = (layout == Layout::Sentinel).then(|| Sentinels::watch(&servers[0], 3));
-        Self {
+        let doors: Vec<_> = servers.iter().map(|it| Proxy::to(it.port())).collect();
+        let mut fleet = Self {
             layout,
+            persistence,
+            directory: Directory::new(
+                servers.iter().map(Server::port).collect(),
+                doors.iter().map(Proxy::port).collect(),
+            ),
             servers,
-            sentinels,
+            doors,
+            sentinels: None,
             _cluster: cluster,
+        };
+        for (node, port) in fleet.doors.iter().map(Proxy::port).enumerate() {
+            let announce = format!("replica-announce-port {port} cluster-announce-port {port}");
+            fleet.configure(node, &announce);
+            if node > 0 && layout != Layout::Cluster {
+                let upstream = if layout == Layout::Chain { node - 1 } else { 0 };
+                fleet.servers[node].client().ok(&fleet.follow(upstream));
+            }
         }
+        wait_until("each replica goes through a door", || {
+            let is_door = |port: String| fleet.doors.iter().any(|it| it.port().to_string() == port);
+            (fleet.nodes())
+                .all(|it| (fleet.status(it, "replication", "master_port")).is_none_or(is_door))
+        });
+        fleet.settle();
+        if let Layout::Sentinel { .. } = layout {
+            fleet.sentinels = Some(Sentinels::watch(&fleet.servers[0], 3));
+        }
+        fleet
     }
 
-    /// A [`Layout::Pair`] that loads the module from this file.
-    pub fn pair_with(module: &Path) -> Self {
-        Self {
-            layout: Layout::Pair,
-            servers: chain(2, module),
-            sentinels: None,
-            _cluster: None,
+    fn nodes(&self) -> std::ops::Range<usize> {
+        0..self.servers.len()
+    }
+
+    /// The command, or line of configuration, that makes a server replicate `node`.
+    pub fn follow(&self, node: usize) -> String {
+        format!("REPLICAOF 127.0.0.1 {}", self.doors[node].port())
+    }
+
+    /// `kill -9`.
+    pub(crate) fn kill(&mut self, node: usize) {
+        let server = &mut self.servers[node];
+        server.kill();
+        // A child that it had just forked keeps the port until that child first runs.
+        wait_until("the port is free", || {
+            TcpStream::connect(("127.0.0.1", server.port())).is_err()
+        });
+    }
+
+    /// A role that came by a command is in no file until this.
+    pub fn save_roles(&self) {
+        for server in &self.servers {
+            server.client().ok("CONFIG REWRITE");
         }
     }
 
     /// That of the sale's primary.
     pub fn url(&self, sale: Sale) -> String {
         self.servers[self.owner(sale)].url()
-    }
-
-    pub fn ports(&self) -> Vec<u16> {
-        self.servers.iter().map(Server::port).collect()
     }
 
     /// Nothing if the server is down, refuses, or drops its clients, as it does on changing role.
@@ -116,9 +182,7 @@ impl Fleet {
     }
 
     pub(crate) fn primaries(&self) -> Vec<usize> {
-        (0..self.servers.len())
-            .filter(|&node| self.is_primary(node))
-            .collect()
+        self.nodes().filter(|&node| self.is_primary(node)).collect()
     }
 
     /// The server that `node` replicates.
@@ -127,12 +191,15 @@ impl Fleet {
             .status(node, "replication", "master_port")?
             .parse()
             .ok()?;
-        self.servers.iter().position(|server| server.port() == port)
+        let ports = |it: usize| [self.servers[it].port(), self.doors[it].port()];
+        self.nodes().find(|&it| ports(it).contains(&port))
     }
 
-    pub(crate) fn replica_of(&self, primary: usize) -> usize {
-        wait_for("the primary has a replica", || {
-            (0..self.servers.len()).find(|&node| self.upstream(node) == Some(primary))
+    pub fn replicas_of(&self, primary: usize) -> Vec<usize> {
+        wait_for("the primary has its replicas", || {
+            let follows = |node: &usize| self.upstream(*node) == Some(primary);
+            let replicas: Vec<_> = self.nodes().filter(follows).collect();
+            (replicas.len() as u64 == self.layout.replicas()).then_some(replicas)
         })
     }
 
@@ -161,8 +228,8 @@ impl Fleet {
         wait_until("the servers have settled", || {
             let primaries = self.primaries();
             primaries.len() == shards
-                && (0..self.servers.len())
-                    .all(|node| primaries.contains(&node) || self.is_fed(node))
+                && (self.nodes()).all(|node| primaries.contains(&node) || self.is_fed(node))
+                && primaries.iter().all(|&node| self.is_in_step(node))
                 && self
                     .sentinels
                     .as_ref()
@@ -171,7 +238,7 @@ impl Fleet {
         });
         // A link is up for as long as a second before the first write crosses it.
         let offset = |node| self.counter(node, "replication", "master_repl_offset");
-        for node in 0..self.servers.len() {
+        for node in self.nodes() {
             if let Some(written) = self.upstream(node).map(offset) {
                 wait_until("the replica has caught up", || offset(node) >= written);
             }
@@ -186,6 +253,12 @@ impl Fleet {
         self.status(replica, "replication", "master_link_status")
             .is_some_and(|link| link == "up")
             && self.upstream(replica).is_some_and(is_online)
+    }
+
+    /// The last release's module does not say.
+    fn is_in_step(&self, primary: usize) -> bool {
+        let in_step = self.status(primary, "seckill", "seckill_replicas_in_step");
+        in_step.is_none_or(|count| count == self.layout.replicas().to_string())
     }
 
     fn cluster_agrees(&self) -> bool {
@@ -213,7 +286,8 @@ impl Fleet {
                 );
             }
         }
-        for (node, server) in self.servers.iter().enumerate() {
+        for node in self.nodes().filter(|_| self.persistence.has_aof()) {
+            let server = &self.servers[node];
             self.wait_for_children(node);
             let before = self.digest(node);
             server.client().ok("DEBUG LOADAOF");
@@ -223,6 +297,14 @@ impl Fleet {
                 "the AOF on port {} differs",
                 server.port()
             );
+        }
+    }
+
+    /// No primary may have frozen its sales.
+    pub(crate) fn assert_no_doubt(&self) {
+        for node in self.primaries() {
+            let warning = self.status(node, "seckill", "seckill_warning_frozen");
+            assert_eq!(warning, None, "on port {}", self.servers[node].port());
         }
     }
 
@@ -260,7 +342,7 @@ impl Fleet {
     }
 
     pub(crate) fn configure_all(&self, settings: &str) {
-        (0..self.servers.len()).for_each(|node| self.configure(node, settings));
+        self.nodes().for_each(|node| self.configure(node, settings));
     }
 
     /// Cuts a server's replicas off until [`Fleet::admit_replicas`] or its restart. Clients and
@@ -272,6 +354,8 @@ impl Fleet {
     }
 
     pub(crate) fn admit_replicas(&self, node: usize) {
-        self.servers[node].client().ok("ACL SETUSER replica on");
+        wait_for("the server admits replicas", || {
+            self.probe(node, "ACL SETUSER replica on")
+        });
     }
 }

@@ -44,7 +44,7 @@ pub enum Action {
     },
     Confirm {
         late: bool,
-        revision: Option<u64>,
+        revision: u64,
     },
     Cancel,
     Refund {
@@ -98,6 +98,8 @@ pub struct Reply {
     pub after: usize,
     /// Whether an earlier attempt may have taken effect.
     pub resent: bool,
+    /// Whether it came from a deposed primary, whose refusals say nothing of its successor.
+    pub is_stale: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -162,7 +164,7 @@ impl Request {
             }
             Action::Confirm { late, revision } => on_order(
                 "CONFIRM",
-                &(option("IFREVISION", revision) + flag(" LATE", *late)),
+                &format!(" IFREVISION {revision}{}", flag(" LATE", *late)),
             ),
             Action::Cancel => on_order("CANCEL", ""),
             Action::Refund { early } => on_order("REFUND", flag(" EARLY", *early)),
@@ -229,6 +231,10 @@ fn flag(word: &str, is_set: bool) -> &str {
 }
 
 impl Exchange {
+    pub(crate) fn is_order(&self) -> bool {
+        self.request.action.purchase().is_some() && self.is_ok()
+    }
+
     pub fn is_ok(&self) -> bool {
         self.reply.as_ref().is_some_and(|reply| reply.word == "OK")
     }

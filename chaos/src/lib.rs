@@ -22,14 +22,14 @@ use std::time::{Duration, Instant};
 pub use check::{Breach, Record, Violation, check};
 pub use crowd::Crowd;
 pub use evidence::Evidence;
-pub use faults::{Fault, Transfer, migrations, newest_aof};
-pub use fleet::{Fleet, Layout};
+pub use faults::{Cut, Fate, Fault, Transfer, migrations, newest_aof};
+pub use fleet::{Fleet, Layout, Persistence};
 pub use history::{Action, Door, Exchange, Lines, Purchase, Reply, Request};
-pub use link::Ack;
+pub use link::Directory;
 pub use report::Report;
 pub use sales::{BULKY, FAIR, PARTS, SALES, SHELF, Sale, Trade};
 pub use tool::{BOOKS, Daemon, Tool, tool_path};
-pub use trial::Trial;
+pub use trial::{Shortcut, Trial};
 
 /// Polls until `found` gives something. Slower than `testkit::wait_until`, because most polls here
 /// connect to every server.

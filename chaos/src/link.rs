@@ -1,15 +1,17 @@
-//! A client that finds the server for a key and resends until it has an answer to rely on.
+//! A client that finds the server for a key and resends until it has an answer.
 //!
-//! A cluster client will not do, because `WAIT` must follow on the very connection that wrote. This
-//! one also tries every server in turn, so it meets deposed primaries as a stale client would.
+//! Unlike a client of a cluster or of Sentinel it tries every server in turn, so it meets deposed
+//! primaries as a stale client would.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use testkit::{Answer, Client};
+use testkit::{Answer, Client, PATIENCE};
 
 /// Errors that mean "not here" or "not now".
-const PASSING: [&str; 11] = [
+const PASSING: [&str; 12] = [
     "ASK",
     "CLUSTERDOWN",
     "IO",
@@ -21,92 +23,119 @@ const PASSING: [&str; 11] = [
     "READONLY",
     "TRYAGAIN",
     "UNBLOCKED",
+    "UNSURE",
 ];
-const WAIT: &str = "WAIT 1 200";
 
-/// When a buyer believes an answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ack {
-    /// As soon as it comes.
-    Reply,
-    /// Once `WAIT` says that a replica has it.
-    Wait,
-}
-
-pub struct Link {
+/// Where clients find the servers.
+pub struct Directory {
     ports: Vec<u16>,
-    ack: Ack,
-    clients: HashMap<u16, Client>,
-    routes: HashMap<&'static str, usize>,
+    /// The ports by which the servers know each other, and which a redirection names.
+    announced: Vec<u16>,
+    deposed: Mutex<Option<usize>>,
 }
 
-impl Link {
-    pub fn new(ports: Vec<u16>, ack: Ack) -> Self {
-        Self {
+impl Directory {
+    pub(crate) fn new(ports: Vec<u16>, announced: Vec<u16>) -> Arc<Self> {
+        Arc::new(Self {
             ports,
-            ack,
-            clients: HashMap::new(),
-            routes: HashMap::new(),
-        }
+            announced,
+            deposed: Mutex::default(),
+        })
     }
 
-    /// One attempt at commands on one key. A failure gives its error code, or `WAIT`, and points
-    /// the next attempt at another server.
-    pub fn attempt(
-        &mut self,
-        key: &'static str,
-        commands: &[String],
-    ) -> Result<Vec<Answer>, String> {
-        let route = self.routes.get(key).copied().unwrap_or(0);
-        let mut result = self.send(route, commands, false);
-        if let Some(importer) = result
-            .as_ref()
-            .err()
-            .and_then(|error| self.redirection(error, "ASK "))
-        {
-            result = self.send(importer, commands, true);
-        }
-        result.map_err(|error| {
-            let next = self
-                .redirection(&error, "MOVED ")
-                .unwrap_or((route + 1) % self.ports.len());
-            self.routes.insert(key, next);
-            code(&error).to_owned()
-        })
+    pub fn of_one(port: u16) -> Arc<Self> {
+        Self::new(vec![port], vec![port])
+    }
+
+    /// Names a primary whose replica has taken over, and which may not know it. Each request goes
+    /// there first.
+    pub(crate) fn set_deposed(&self, node: Option<usize>) {
+        *self.deposed.lock().expect("nothing panics under it") = node;
+    }
+
+    fn deposed(&self) -> Option<usize> {
+        *self.deposed.lock().expect("nothing panics under it")
     }
 
     fn redirection(&self, error: &str, kind: &str) -> Option<usize> {
         let port: u16 = error.strip_prefix(kind)?.rsplit(':').next()?.parse().ok()?;
-        self.ports.iter().position(|&known| known == port)
+        self.announced.iter().position(|&known| known == port)
+    }
+}
+
+pub struct Link {
+    directory: Arc<Directory>,
+    clients: HashMap<usize, Client>,
+    routes: HashMap<&'static str, usize>,
+    /// How long a first attempt waits for an answer before it hangs up.
+    pub timeout: Duration,
+    /// Whether the last answers came from a deposed primary.
+    pub is_stale: bool,
+}
+
+impl Link {
+    pub fn new(directory: &Arc<Directory>) -> Self {
+        Self {
+            directory: directory.clone(),
+            clients: HashMap::new(),
+            routes: HashMap::new(),
+            timeout: PATIENCE,
+            is_stale: false,
+        }
+    }
+
+    /// One attempt at commands on one key. A failure gives its error code, and points the next
+    /// attempt at another server.
+    pub fn attempt(
+        &mut self,
+        key: &'static str,
+        commands: &[String],
+        is_first: bool,
+    ) -> Result<Vec<Answer>, String> {
+        let directory = self.directory.clone();
+        let (usual, deposed) = (*self.routes.entry(key).or_default(), directory.deposed());
+        let route = deposed.filter(|_| is_first).unwrap_or(usual);
+        let timeout = if is_first { self.timeout } else { PATIENCE };
+        let mut result = self.send(route, commands, false, timeout);
+        let error = result.as_ref().err();
+        if let Some(importer) = error.and_then(|error| directory.redirection(error, "ASK ")) {
+            result = self.send(importer, commands, true, timeout);
+        }
+        self.is_stale = [deposed, directory.deposed()].contains(&Some(route));
+        result.map_err(|error| {
+            if route == usual {
+                let next = (route + 1) % directory.ports.len();
+                let owner = directory.redirection(&error, "MOVED ");
+                self.routes.insert(key, owner.unwrap_or(next));
+            }
+            code(&error).to_owned()
+        })
     }
 
     fn send(
         &mut self,
-        route: usize,
+        node: usize,
         commands: &[String],
         asking: bool,
+        timeout: Duration,
     ) -> Result<Vec<Answer>, String> {
-        let port = self.ports[route];
-        let client = match self.clients.entry(port) {
+        let broken = |error| format!("IO {error}");
+        let client = match self.clients.entry(node) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                entry.insert(Client::connect(port).map_err(|error| format!("IO {error}"))?)
+                entry.insert(Client::connect(self.directory.ports[node]).map_err(broken)?)
             }
         };
-        let result = converse(client, commands, asking, self.ack);
+        (client.connection.set_read_timeout(Some(timeout))).map_err(broken)?;
+        let result = converse(client, commands, asking);
         if result.as_ref().is_err_and(|error| code(error) == "IO") {
-            self.clients.remove(&port);
+            self.clients.remove(&node);
         }
         result
     }
 }
 
-fn converse(
-    client: &mut Client,
-    commands: &[String],
-    asking: bool,
-    ack: Ack,
-) -> Result<Vec<Answer>, String> {
+fn converse(client: &mut Client, commands: &[String], asking: bool) -> Result<Vec<Answer>, String> {
     let mut answers = Vec::new();
     for command in commands {
         if asking {
@@ -114,11 +143,9 @@ fn converse(
         }
         match client.call(command) {
             Err(error) if PASSING.contains(&code(&error)) => return Err(error),
+            Ok(role) if command == "ROLE" && role[0] != "master" => return Err("READONLY".into()),
             answer => answers.push(answer),
         }
-    }
-    if ack == Ack::Wait && client.call(WAIT)? == 0 {
-        return Err("WAIT".to_owned());
     }
     Ok(answers)
 }

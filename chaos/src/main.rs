@@ -2,7 +2,9 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use fastrand::Rng;
-use seckill_chaos::{Ack, Fault, Layout, Report, Transfer, Trial, migrations};
+use seckill_chaos::{
+    Cut, Fate, Fault, Fleet, Layout, Persistence, Report, Transfer, Trial, migrations,
+};
 
 /// Strikes private servers on loopback with random faults, and fails on the first broken promise.
 ///
@@ -21,28 +23,35 @@ struct Options {
     /// The same for failovers
     #[arg(long, default_value_t = 0)]
     failovers: u64,
+    /// Run only the trials whose heading has this text, such as Cluster or Snapshots
+    #[arg(long, default_value = "")]
+    only: String,
 }
 
 struct Plan {
     layout: Layout,
-    ack: Ack,
+    persistence: Persistence,
     strikes: usize,
     faults: Vec<Fault>,
 }
 
 impl Plan {
+    fn heading(&self) -> String {
+        format!("{:?}, {:?}", self.layout, self.persistence)
+    }
+
     fn may_lose(&self) -> bool {
-        let may_lose = |fault: &Fault| fault.may_lose(self.layout, self.ack);
-        self.faults.iter().any(may_lose)
+        self.persistence != Persistence::Shipped && self.faults.contains(&Fault::Kill)
     }
 }
 
 fn plans() -> Vec<Plan> {
     use Fault::*;
     use Layout::*;
-    let plan = |layout, ack, strikes, faults: &[&[Fault]]| Plan {
+    use Persistence::*;
+    let plan = |layout, persistence, strikes, faults: &[&[Fault]]| Plan {
         layout,
-        ack,
+        persistence,
         strikes,
         faults: faults.concat(),
     };
@@ -52,46 +61,65 @@ fn plans() -> Vec<Plan> {
         Snapshot,
     ];
     let kills = [Kill, KillInRewrite, TornWrite];
-    let failovers = [KillPrimary, KillIsolatedPrimary, Switchover];
+    let cuts = [
+        Cut::Closed,
+        Cut::Silent,
+        Cut::Changes,
+        Cut::Acknowledgements,
+    ];
+    let mut failovers = vec![Switchover; 3];
+    for fate in [Fate::Killed, Fate::Killed, Fate::Stopped, Fate::Isolated] {
+        let cuts = cuts.map(Some).into_iter().chain([None]);
+        failovers.extend(cuts.map(|cut| Failover(cut, fate)));
+    }
     let syncs = [Transfer::Disk, Transfer::Diskless, Transfer::Swapdb].map(FullSync);
-    let links = [PartialSync, KillReplica];
+    let links = [&cuts.map(CutLink)[..], &[StopReplica, RestartReplica]].concat();
     let pressure = [PauseWrites, PauseAll, OutOfMemory, TooFewReplicas];
-    let moves = migrations(&testkit::Server::start());
+    let moves = migrations(&testkit::Server::start()).repeat(4);
     vec![
-        plan(Single, Ack::Reply, 40, &[&kills.repeat(4), &files]),
-        plan(Single, Ack::Reply, 3, &[&[PowerCut]]),
+        plan(Single, Shipped, 30, &[&kills.repeat(4), &files]),
+        plan(
+            Single,
+            EverySecond,
+            4,
+            &[&[Kill, PowerCut, PowerCut, Restart]],
+        ),
+        plan(Single, Snapshots, 5, &[&[Kill, Kill, Snapshot, Restart]]),
         plan(
             Pair,
-            Ack::Reply,
-            6,
-            &[&[Switchover; 3], &[Restart], &pressure],
+            Shipped,
+            12,
+            &[&failovers, &kills.repeat(3), &[Restart], &links, &pressure],
         ),
-        plan(Chain, Ack::Reply, 8, &[&syncs, &links, &files, &pressure]),
-        plan(Sentinel, Ack::Wait, 8, &[&failovers]),
-        plan(Sentinel, Ack::Reply, 2, &[&failovers]),
+        plan(Pair, EverySecond, 4, &[&[Kill, PowerCut, Switchover]]),
+        plan(Pair, Nothing, 4, &[&failovers]),
+        plan(Pair, Nothing, 1, &[&[Kill]]),
+        plan(Trio, Shipped, 10, &[&failovers, &kills, &links]),
+        plan(
+            Chain,
+            Shipped,
+            8,
+            &[&syncs, &links, &[KillReplica], &files, &pressure],
+        ),
+        plan(Sentinel { replicas: 1 }, Shipped, 8, &[&failovers]),
+        plan(Sentinel { replicas: 2 }, Shipped, 6, &[&failovers]),
         plan(
             Cluster,
-            Ack::Wait,
+            Shipped,
             10,
-            &[&failovers, &failovers, &moves, &[KillBalancers]],
+            &[&failovers, &moves, &links[..5], &[KillBalancers; 2]],
         ),
-        plan(Cluster, Ack::Reply, 2, &[&failovers, &moves]),
     ]
 }
 
 fn run(plan: &Plan, rng: &mut Rng, goes_on: impl Fn() -> bool) -> (Report, bool) {
-    let waits = if plan.ack == Ack::Wait {
-        "with"
-    } else {
-        "without"
-    };
-    println!("{:?}, {waits} WAIT", plan.layout);
-    let mut trial = Trial::begin(plan.layout, plan.ack, rng.u64(..));
+    println!("{}", plan.heading());
+    let mut trial = Trial::on(Fleet::start(plan.layout, plan.persistence), rng.u64(..));
     if plan.faults.contains(&Fault::KillBalancers) {
         trial.split();
     }
     // Where orders are lost, `audit` would rightly ask for `restore`.
-    if plan.layout == Layout::Pair {
+    if plan.layout == Layout::Pair && !plan.may_lose() {
         trial.keep_books();
     }
     for _ in (0..plan.strikes).take_while(|_| goes_on()) {
@@ -109,6 +137,7 @@ fn main() {
     println!("Seed {seed}, on {}", testkit::server_binary().display());
     let mut rng = Rng::with_seed(seed);
     let mut plans = plans();
+    plans.retain(|plan| plan.heading().contains(&options.only));
     rng.shuffle(&mut plans);
 
     let started = Instant::now();
@@ -134,6 +163,6 @@ fn main() {
         }
     }
     println!("Where no loss is allowed: {promised}");
-    println!("Where Redis may lose writes: {unpromised}");
+    println!("Where a crash may lose orders, and must freeze the sales: {unpromised}");
     println!("Every promise held.");
 }

@@ -7,14 +7,17 @@ use std::thread::JoinHandle;
 use serde_json::Value;
 
 use crate::link::Link;
-use crate::{Ack, SALES, Sale, sleep_ms, text, wait_until};
+use crate::{Directory, SALES, Sale, sleep_ms, text, wait_until};
 
 /// One sale's log as the reader has it.
 pub struct Transcript {
     sale: Sale,
+    needs_primary: bool,
     pub cursor: String,
     /// Nil for those that were trimmed before it came to them.
     pub events: Vec<Value>,
+    /// Those that it had read, and was told to go back over.
+    pub retracted: Vec<Value>,
     /// How often it was told `DIVERGED`.
     pub divergences: u64,
 }
@@ -23,8 +26,10 @@ impl Transcript {
     pub fn new(sale: Sale) -> Self {
         Self {
             sale,
+            needs_primary: true,
             cursor: "0".to_owned(),
             events: Vec::new(),
+            retracted: Vec::new(),
             divergences: 0,
         }
     }
@@ -35,11 +40,12 @@ impl Transcript {
             "SECKILL.EVENTS {} {} COUNT 1000 FORMAT JSON {options}",
             self.sale.key, self.cursor
         );
-        match link
-            .attempt(self.sale.key, &[command])
-            .ok()
-            .and_then(|mut answers| answers.pop())
-        {
+        // A replica vouches for no event.
+        let commands = ["ROLE".to_owned(), command];
+        let commands = &commands[usize::from(!self.needs_primary)..];
+        let mut attempt = |is_first| link.attempt(self.sale.key, commands, is_first).ok();
+        let answers = attempt(true).or_else(|| attempt(false));
+        match answers.and_then(|mut answers| answers.pop()) {
             Some(Ok(page)) => {
                 let mut page = crate::details(page);
                 let Value::Array(events) = page["events"].take() else {
@@ -63,16 +69,17 @@ impl Transcript {
         };
         let seq = seq.parse().expect("the error gives a seq");
         if code == "DIVERGED" {
-            self.events.truncate(seq);
+            self.retracted.extend(self.events.drain(seq..));
             self.divergences += 1;
         } else {
-            self.events = vec![Value::Null; seq];
+            self.events.resize(seq, Value::Null);
         }
         self.cursor = cursor.to_owned();
     }
 
     pub fn read_to_end(&mut self, port: u16) {
-        let mut link = Link::new(vec![port], Ack::Reply);
+        let mut link = Link::new(&Directory::of_one(port));
+        self.needs_primary = false;
         wait_until("the log is read", || {
             (0..100).any(|_| self.advance(&mut link, ""))
         });
@@ -86,20 +93,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// With `may_block`, it waits for the first sale's news in `EVENTS ... BLOCK`.
-    pub fn follow(ports: &[u16], may_block: bool) -> Self {
+    /// It waits for the first sale's news in `EVENTS ... BLOCK`.
+    pub fn follow(directory: &Arc<Directory>) -> Self {
         let (leaving, rounds) = (Arc::<AtomicBool>::default(), Arc::<AtomicU64>::default());
         let (told, counted) = (leaving.clone(), rounds.clone());
-        let mut link = Link::new(ports.to_vec(), Ack::Reply);
+        let mut link = Link::new(directory);
         let thread = std::thread::spawn(move || {
             let mut transcripts = Vec::from(SALES.map(Transcript::new));
             while !told.load(Relaxed) {
                 for transcript in &mut transcripts {
                     transcript.advance(&mut link, "");
                 }
-                if may_block {
-                    transcripts[0].advance(&mut link, "BLOCK 50");
-                }
+                transcripts[0].advance(&mut link, "BLOCK 50");
                 counted.fetch_add(1, Relaxed);
                 sleep_ms(50);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::AddAssign;
 
-use crate::{Exchange, Record, text};
+use crate::{Record, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -12,6 +12,7 @@ pub struct Report {
     /// Of a primary, with `kill -9`.
     pub kills: u64,
     pub failovers: u64,
+    pub freezes: u64,
     pub migrations: u64,
     pub balancer_kills: u64,
     /// Acknowledged ones, as are the lost.
@@ -26,8 +27,7 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn count(&mut self, record: &Record) {
-        let is_win = |it: &&Exchange| it.request.action.purchase().is_some() && it.is_ok();
-        self.orders += record.history.iter().filter(is_win).count() as u64;
+        self.orders += record.history.iter().filter(|it| it.is_order()).count() as u64;
         for sale in &record.sales {
             self.trimmed += sale.trimmed() as u64;
             for event in &sale.events {
@@ -45,6 +45,7 @@ impl AddAssign for Report {
         self.faults += other.faults;
         self.kills += other.kills;
         self.failovers += other.failovers;
+        self.freezes += other.freezes;
         self.migrations += other.migrations;
         self.balancer_kills += other.balancer_kills;
         self.orders += other.orders;
@@ -64,6 +65,7 @@ impl fmt::Display for Report {
             faults,
             kills,
             failovers,
+            freezes,
             migrations,
             balancer_kills,
             orders,
@@ -77,7 +79,7 @@ impl fmt::Display for Report {
             f,
             "{faults} faults ({kills} kills, {failovers} failovers, {migrations} migrations, \
              {balancer_kills} balancers killed), {orders} orders acknowledged, {lost} lost, \
-             {resends} resends, {divergences} DIVERGED; events: {trimmed} trimmed"
+             {freezes} freezes, {resends} resends, {divergences} DIVERGED; events: {trimmed} trimmed"
         )?;
         events
             .iter()

@@ -80,40 +80,30 @@ impl Sale {
         !matches!(self.trade, Trade::Held | Trade::Quiet)
     }
 
-    /// In commands that the first release has. Stock is scarce where the crowd buys: overselling
-    /// can only show at the last unit.
+    /// Stock is scarce where the crowd buys: overselling can only show at the last unit.
     pub(crate) fn opening(self) -> Vec<String> {
-        let key = self.key;
-        let with_items = |limit| {
+        let (key, now) = (self.key, now_ms());
+        let with_items = |limit, rules: &[String]| {
             let create = format!("SECKILL.CREATE {key} LIMIT {limit} HOLD {HOLD_MS}ms");
             let items = ITEMS.map(|item| format!("SECKILL.STOCK.SET {key} 6 ITEM {item}"));
-            [create].into_iter().chain(items).collect()
+            [&[create], &items[..], rules].concat()
         };
+        let hall = format!("SECKILL.QUOTA {key} {HALL} {HALL_UNITS}");
         match self.trade {
             Trade::Plain => vec![format!("SECKILL.STOCK.SET {key} 3")],
             Trade::Quiet => vec![format!("SECKILL.STOCK.SET {key} 1000")],
-            Trade::Held | Trade::Fair => with_items("4"),
-            Trade::Shelf => with_items("NONE"),
-            Trade::Part => unreachable!("the tool makes the parts"),
-        }
-    }
-
-    /// The rules that the first release lacks.
-    pub(crate) fn newer_rules(self) -> Vec<String> {
-        let (key, now) = (self.key, now_ms());
-        let hall = format!("SECKILL.QUOTA {key} {HALL} {HALL_UNITS}");
-        match self.trade {
-            Trade::Held => vec![
-                format!("SECKILL.QUOTA {key} each 2 ITEM phone PERUSER"),
-                format!("SECKILL.QUOTA {key} pace 6 ITEM case EVERY 200ms FROM {now}"),
-            ],
-            Trade::Shelf => vec![hall],
+            Trade::Held => {
+                let each = format!("SECKILL.QUOTA {key} each 2 ITEM phone PERUSER");
+                let pace = format!("SECKILL.QUOTA {key} pace 6 ITEM case EVERY 200ms FROM {now}");
+                with_items("4", &[each, pace])
+            }
+            Trade::Shelf => with_items("NONE", &[hall]),
             Trade::Fair => {
                 let tomorrow = now + 86_400_000;
                 let raffle = format!("SECKILL.CONFIG {key} QUEUE {QUEUE} DRAW {tomorrow}");
-                vec![raffle, hall]
+                with_items("4", &[raffle, hall])
             }
-            _ => Vec::new(),
+            Trade::Part => unreachable!("the tool makes the parts"),
         }
     }
 }

@@ -99,7 +99,6 @@ impl Split {
     }
 }
 
-/// By default it would not wait for a replica that is cut off, and could then lose a debit.
 fn balancer(tool: &Tool, fleet: &Fleet) -> Daemon {
     tool.start(&fleet.url(PARTS[1]), &format!("balance {SPLIT}"))
 }

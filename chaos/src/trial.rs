@@ -9,15 +9,25 @@ use testkit::now_ms;
 use crate::reader::{Reader, Transcript};
 use crate::split::Split;
 use crate::{
-    Ack, Action, BOOKS, BULKY, Breach, Crowd, Door, Evidence, FAIR, Fault, Fleet, Layout, PARTS,
-    Record, Report, SALES, Sale, Tool, Trade, Violation, tool_path, wait_until,
+    Action, BOOKS, BULKY, Breach, Crowd, Door, Evidence, Exchange, FAIR, Fault, Fleet, Layout,
+    PARTS, Persistence, Record, Report, SALES, Sale, Tool, Trade, Violation, tool_path, wait_until,
 };
 
 /// With 1,000 bytes of `DATA` each, these fill more than three chunks of 64 KiB.
 const BALLAST_ORDERS: usize = 200;
 /// Planted holds fall due over this long, a step apart.
 pub(crate) const PLANTED_SPAN_MS: u64 = 600;
-const PLANTED_STEP_MS: usize = 50;
+const PLANTED_STEP_MS: usize = 100;
+pub(crate) const LOSSES: &[Breach] = &[Breach::LostOrder, Breach::LostChange, Breach::LostEvent];
+
+/// A way to have answers at once, at the risk of losing orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortcut {
+    /// `DURABLE NO` on each sale. Events still wait.
+    NotDurable,
+    /// `seckill.min-replicas 0` on each server.
+    NoMinimum,
+}
 
 // The clients come first, so that they are dropped while the fleet still has its ports.
 pub struct Trial {
@@ -27,29 +37,26 @@ pub struct Trial {
     pub fleet: Fleet,
     pub tool: Tool,
     pub(crate) rng: Rng,
-    pub(crate) ack: Ack,
     pub(crate) report: Report,
     /// By key, the events that may be trimmed, which the checker will still need.
     archive: HashMap<&'static str, Transcript>,
     keeps_books: bool,
-    may_lose: bool,
+    /// The promises that a shortcut or a crash has voided.
+    pub(crate) excused: &'static [Breach],
 }
 
 impl Trial {
-    pub fn begin(layout: Layout, ack: Ack, seed: u64) -> Self {
-        let (fleet, mut rng) = (Fleet::start(layout), Rng::with_seed(seed));
-        let crowd = Crowd::gather(&fleet.ports(), ack, &mut rng);
-        Self::with(fleet, crowd, ack, rng)
+    /// Under the shipped configuration.
+    pub fn begin(layout: Layout, seed: u64) -> Self {
+        Self::on(Fleet::start(layout, Persistence::Shipped), seed)
     }
 
-    /// With the first release's commands alone, until [`Trial::modernise`].
-    pub fn of_first_release(fleet: Fleet, ack: Ack, seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let crowd = Crowd::of_first_release(&fleet.ports(), ack, &mut rng);
-        Self::with(fleet, crowd, ack, rng)
-    }
-
-    fn with(fleet: Fleet, mut crowd: Crowd, ack: Ack, rng: Rng) -> Self {
+    pub fn on(fleet: Fleet, seed: u64) -> Self {
+        let (mut rng, may_freeze) = (
+            Rng::with_seed(seed),
+            fleet.persistence == Persistence::Shipped,
+        );
+        let mut crowd = Crowd::gather(&fleet.directory, may_freeze, &mut rng);
         // The crowd may hold all the stock for a moment, and then an import is refused.
         wait_until("the bulky sale is bulky", || {
             crowd.import(BULKY, &[now_ms() + 60_000; BALLAST_ORDERS / 4], 1000, true);
@@ -59,22 +66,45 @@ impl Trial {
             }) >= BALLAST_ORDERS
         });
         Self {
-            reader: Reader::follow(&fleet.ports(), crowd.is_modern()),
+            reader: Reader::follow(&fleet.directory),
             crowd,
             split: None,
             fleet,
             tool: Tool::new(tool_path()),
             rng,
-            ack,
             report: Report::default(),
             archive: HashMap::new(),
             keeps_books: false,
-            may_lose: false,
+            excused: &[],
         }
     }
 
-    pub fn modernise(&mut self) {
-        self.crowd.modernise();
+    pub fn take(&mut self, shortcut: Shortcut) {
+        match shortcut {
+            Shortcut::NotDurable => {
+                for sale in SALES {
+                    let command = format!("SECKILL.CONFIG {} DURABLE NO", sale.key);
+                    self.crowd.set_up(sale, command);
+                }
+                self.excused = &[Breach::LostOrder, Breach::LostChange];
+            }
+            Shortcut::NoMinimum => {
+                self.fleet.configure_all("seckill.min-replicas 0");
+                self.excused = LOSSES;
+            }
+        }
+    }
+
+    /// Runs the start-up code again, and brings a new crowd, after a crash that left no sale.
+    pub(crate) fn start_over(&mut self) {
+        self.crowd.disperse();
+        self.reader.stop();
+        let orders = self.crowd.count(Exchange::is_order) as u64;
+        self.report.orders += orders;
+        self.report.lost += orders;
+        self.crowd = Crowd::gather(&self.fleet.directory, false, &mut self.rng);
+        self.reader = Reader::follow(&self.fleet.directory);
+        self.archive.clear();
     }
 
     /// Adds a sale in parts. It needs replicas.
@@ -92,9 +122,15 @@ impl Trial {
         &self.crowd
     }
 
-    /// Whether some fault so far lets Redis forget acknowledged writes.
+    /// Whether acknowledged orders may be lost, by a shortcut or by a crash so far.
     pub fn may_lose(&self) -> bool {
-        self.may_lose
+        !self.excused.is_empty()
+    }
+
+    /// Waits until the crowd has won orders, and the reader has had time to see them.
+    pub(crate) fn wait_for_progress(&self) {
+        self.crowd.wait_for_wins(15);
+        self.reader.wait_for_a_round();
     }
 
     pub(crate) fn sales(&self) -> impl Iterator<Item = Sale> + use<> {
@@ -110,15 +146,16 @@ impl Trial {
     /// has expired the holds that fell due meanwhile.
     pub fn strike(&mut self, fault: Fault) {
         self.fleet.settle();
+        self.fleet.save_roles();
         self.crowd.wait_for_wins(self.rng.u64(5..20));
         self.update_archive();
         self.plant_holds();
         self.crowd.allow_draw();
         let lot = self.split.as_mut().map(|it| it.offer_lot(&self.crowd));
-        self.may_lose |= fault.may_lose(self.fleet.layout, self.ack);
         fault.strike(self);
         self.report.faults += 1;
         self.fleet.settle();
+        self.fleet.assert_no_doubt();
         self.crowd.wait_for_wins(10);
         self.wait_for_expiry(Sale::quiet());
         if let Some((split, lot)) = self.split.as_mut().zip(lot) {
@@ -166,7 +203,7 @@ impl Trial {
         }
     }
 
-    /// Ends the sale, and panics on anything that breaks what these faults and this [`Ack`] promise.
+    /// Ends the sale, and panics on anything that breaks a promise.
     pub fn finish(mut self) -> (Report, Record) {
         let sales: Vec<_> = self.sales().collect();
         self.crowd.allow_draw();
@@ -185,10 +222,8 @@ impl Trial {
 
         let mut violations = record.violations();
         let is_lost = |found: &&Violation| found.breach == Breach::LostOrder;
-        self.report.lost = violations.iter().filter(is_lost).count() as u64;
-        violations.retain(|found| {
-            !(self.may_lose && matches!(found.breach, Breach::LostOrder | Breach::LostChange))
-        });
+        self.report.lost += violations.iter().filter(is_lost).count() as u64;
+        violations.retain(|found| !self.excused.contains(&found.breach));
         let shown: Vec<&Violation> = violations.iter().take(10).collect();
         assert!(
             violations.is_empty(),
@@ -213,6 +248,7 @@ impl Trial {
                 transcript.read_to_end(owner.port());
                 self.report.divergences += transcript.divergences;
                 evidence.followed = Some(transcript.events);
+                evidence.retracted = transcript.retracted;
             }
             evidence
         };

@@ -10,6 +10,13 @@ pub struct Sentinels {
     pub nodes: Vec<Server>,
 }
 
+/// That of a proxy, if the server has been told to give one out as its own.
+fn announced_port(server: &Server) -> String {
+    let setting = server.client().ok("CONFIG GET replica-announce-port");
+    let port = setting["replica-announce-port"].as_str();
+    (port.filter(|port| *port != "0")).map_or_else(|| server.port().to_string(), str::to_owned)
+}
+
 impl Sentinels {
     pub const SERVICE: &str = "sales";
 
@@ -20,7 +27,7 @@ impl Sentinels {
             "sentinel monitor {name} 127.0.0.1 {} {}\n\
              sentinel down-after-milliseconds {name} 1000\n\
              sentinel failover-timeout {name} 3000",
-            primary.port(),
+            announced_port(primary),
             count / 2 + 1,
         );
         let nodes: Vec<_> = (0..count).map(|_| Server::sentinel(&settings)).collect();
@@ -41,7 +48,7 @@ impl Sentinels {
 
     /// Whether all of them see `primary` in charge and its replicas fit to take over.
     pub fn agree_on(&self, primary: &Server) -> bool {
-        let port = primary.port().to_string();
+        let port = announced_port(primary);
         self.nodes.iter().all(|node| {
             let mut client = node.client();
             let view = client.ok(&format!("SENTINEL MASTER {}", Self::SERVICE));

@@ -6,14 +6,13 @@ use super::order::Order;
 use super::replay::Replay;
 use super::{Breach, agrees};
 use crate::sales::{HALL, part_of};
-use crate::{Action, Door, Evidence, Reply, Request, Trade, lines_of, number};
+use crate::{Action, Door, Evidence, Reply, Request, SHELF, Trade, lines_of, number};
 
 /// What a request for units may hear, though it is not about its own order.
 fn is_refusal(word: &str, trade: Trade) -> bool {
     match word {
         "SOLD_OUT" | "NOT_ENOUGH" | "ALL_HELD" => true,
-        "DUPLICATE" | "OVER_LIMIT" => trade != Trade::Shelf,
-        "PAUSED" => trade == Trade::Shelf,
+        "OVER_LIMIT" => trade != Trade::Shelf,
         "NOT_ALLOWED" | "DRAWING" | "QUEUE_FULL" => trade == Trade::Fair,
         "PART_EMPTY" => trade == Trade::Part,
         _ => false,
@@ -34,13 +33,17 @@ pub fn judge(request: &Request, reply: &Reply, log: &Replay, sale: &Evidence) ->
     let (label, word) = (request.label.as_str(), reply.word.as_str());
     let logged = |fits: &dyn Fn(&Value) -> bool| sale.events.iter().any(fits);
     let is_done = match &request.action {
+        // A freeze that nobody asked for shows in the log, and one that is lost has harmed nobody.
+        _ if word == "PAUSED" && (sale.sale == SHELF || logged(&|it| it["frozen"] == 1)) => {
+            return None;
+        }
         Action::Place(door, purchase) => {
             let is_astray =
                 request.sale.trade == Trade::Part && part_of(&purchase.user) != request.sale;
             if is_astray {
                 return unless(word == "WRONG_PART", Breach::WrongPart);
             }
-            return judge_purchase(*door, request, reply, log.order(label));
+            return judge_purchase(*door, request, reply, log);
         }
         Action::Amend { .. }
         | Action::Confirm { .. }
@@ -49,7 +52,8 @@ pub fn judge(request: &Request, reply: &Reply, log: &Replay, sale: &Evidence) ->
         | Action::Return { .. } => return judge_change(request, reply, log),
         Action::Restock { .. } => log.restocks.contains_key(label),
         Action::Quota { units } => logged(&|it| it["quota"] == HALL && it["units"] == *units),
-        Action::Freeze(frozen) => logged(&|it| it["frozen"] == u8::from(*frozen)),
+        // Stopping a sale is answered at once, so a failover may undo it.
+        Action::Freeze(_) => true,
         Action::Ban => log.banned.contains(label),
         Action::CloseEntries => sale.info["draw_at"].as_u64() < Some(testkit::now_ms()),
         Action::Draw => log.seed == Some(label),
@@ -63,18 +67,21 @@ pub fn judge(request: &Request, reply: &Reply, log: &Replay, sale: &Evidence) ->
     unless(word == "OK", Breach::StrangeAnswer).or(unless(is_done, Breach::LostChange))
 }
 
-fn judge_purchase(
-    door: Door,
-    request: &Request,
-    reply: &Reply,
-    order: Option<&Order>,
-) -> Option<Breach> {
+fn judge_purchase(door: Door, request: &Request, reply: &Reply, log: &Replay) -> Option<Breach> {
+    let order = log.order(&request.label);
     match reply.word.as_str() {
         "OK" => unless(was_as_told(order, reply), Breach::LostOrder),
         "WAITING" if door == Door::Join => unless(was_as_told(order, reply), Breach::LostOrder),
         // These can answer a resend whose first attempt won, and they vouch for nothing.
         "ORDER_EXPIRED" | "ORDER_CANCELLED" => None,
-        "DUPLICATE" if request.sale.trade == Trade::Plain => None,
+        "DUPLICATE" if request.sale.trade != Trade::Shelf => {
+            let named =
+                (log.orders.iter()).find(|it| it.shown()["number"] == reply.order["number"]);
+            let is_unnamed = request.sale.trade == Trade::Plain;
+            unless(was_as_told(named, reply), Breach::LostOrder)
+                .or(unless(is_unnamed || order.is_none(), Breach::Unasked))
+        }
+        _ if reply.is_stale => None,
         word if is_refusal(word, request.sale.trade) => unless(order.is_none(), Breach::Unasked),
         _ => Some(Breach::StrangeAnswer),
     }
@@ -94,9 +101,9 @@ fn judge_change(request: &Request, reply: &Reply, log: &Replay) -> Option<Breach
             unless(is_voided, Breach::LostChange)
         }
         (Action::Cancel, "OK") => stands(is_in("cancelled")),
-        (Action::Confirm { revision, .. }, "OK") => stands(
-            is_in("confirmed") && revision.is_none_or(|paid| reply.order["revision"] == paid),
-        ),
+        (Action::Confirm { revision, .. }, "OK") => {
+            stands(is_in("confirmed") && reply.order["revision"] == *revision)
+        }
         (Action::Refund { .. }, "OK") => stands(is_in("refunded")),
         (Action::Return { id, .. }, "OK") => {
             let mut refunds = super::order::refunds(&reply.order).iter();
@@ -109,14 +116,10 @@ fn judge_change(request: &Request, reply: &Reply, log: &Replay) -> Option<Breach
         // An amendment's refusals, and those of a refund by id, promise no durability.
         (Action::Amend { .. } | Action::Return { .. }, word) if word.starts_with("ORDER_") => None,
         (_, word) if word.starts_with("ORDER_") => stands(is_in(&word[6..].to_lowercase())),
+        _ if reply.is_stale => None,
         // Right only for an order that was lost, which its purchase reports.
         (_, "NO_ORDER") => unless(order.is_none(), Breach::StrangeAnswer),
-        (
-            Action::Confirm {
-                revision: Some(_), ..
-            },
-            "CONFLICT",
-        ) => unless(!has_event("confirmed"), Breach::Unasked),
+        (Action::Confirm { .. }, "CONFLICT") => unless(!has_event("confirmed"), Breach::Unasked),
         (Action::Return { id, .. }, "NOT_ENOUGH") => unless(
             order.and_then(|it| it.refund(id)).is_none(),
             Breach::Unasked,

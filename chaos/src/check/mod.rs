@@ -10,7 +10,7 @@ mod state;
 
 use serde_json::Value;
 
-use crate::{Evidence, Exchange, Trade};
+use crate::{Evidence, Exchange, Trade, number};
 use parts::check_parts;
 use replay::Replay;
 
@@ -20,6 +20,8 @@ pub enum Breach {
     LostOrder,
     /// Nor is some other acknowledged change: a payment, a refund, a restock, a draw.
     LostChange,
+    /// Nor is an event that a reader saw.
+    LostEvent,
     /// The log has something that nobody asked for in that form, or that was refused.
     Unasked,
     /// One id took effect twice.
@@ -99,6 +101,12 @@ pub fn check(history: &[Exchange], evidence: &Evidence) -> Vec<Violation> {
             Breach::StateDiffers,
             format!("the server shows {shown}, the log gives {rebuilt}"),
         );
+    }
+    for seen in evidence.retracted.iter().filter(|seen| !seen.is_null()) {
+        let now = evidence.events.get(number(&seen["seq"]) as usize - 1);
+        if !now.is_some_and(|now| agrees(seen, now)) {
+            report(Breach::LostEvent, format!("a reader saw {seen}"));
+        }
     }
     if let Some(followed) = &evidence.followed {
         let pairs = followed.iter().zip(&evidence.events);

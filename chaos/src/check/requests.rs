@@ -33,6 +33,9 @@ pub fn unasked<'a>(history: &[&Exchange], log: &Replay, sale: &'a Evidence) -> V
                 let units = number(&event["units"]);
                 asked(nameless, &|action| *action == Action::Quota { units })
             }
+            (_, "rules") if event["frozen"] == 1 => {
+                asked(nameless, &|action| *action == Action::Freeze(true))
+            }
             (_, "voided") => asked(&event["id"], &|action| *action == Action::Cancel),
             (_, "access") => asked(&event["user"], &|action| *action == Action::Ban),
             (_, "drawn") => asked(&event["seed"], &|action| *action == Action::Draw),
@@ -85,7 +88,7 @@ fn explains(action: &Action, event: &Value) -> bool {
                 && until.is_none_or(|until| order["expires_at"] == until)
         }
         Action::Confirm { late, revision } => {
-            revision.is_none_or(|paid| order["revision"] == paid)
+            order["revision"] == *revision
                 && match (from, kind) {
                     ("placed", "confirmed") => true,
                     ("expired", "confirmed" | "cancelled") => *late,

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use testkit::now_ms;
 
 use super::caller::{Caller, Lot};
-use crate::sales::{FAIR, HALL, HALL_UNITS, HOLD_MS, ITEMS, part_of};
+use crate::sales::{HALL, HALL_UNITS, HOLD_MS, ITEMS, part_of};
 use crate::{
     Action, Door, Lines, PARTS, Purchase, Reply, Request, SALES, Sale, Trade, lines_of, sleep_ms,
 };
@@ -69,30 +69,20 @@ impl Buyer {
         }
     }
 
-    fn is_modern(&self) -> bool {
-        self.caller.shared.is_modern.load(Relaxed)
-    }
-
     fn one_in(&mut self, times: u32) -> bool {
         self.rng.u32(..times) == 0
     }
 
-    /// For what the first release cannot do.
-    fn tries_new(&mut self, one_in: u32) -> bool {
-        self.is_modern() && self.one_in(one_in)
-    }
-
     fn visit(&mut self) {
-        let is_open =
-            |sale: &Sale| sale.trade != Trade::Quiet && (*sale != FAIR || self.is_modern());
+        let is_open = |sale: &Sale| sale.trade != Trade::Quiet;
         let sales: Vec<_> = SALES.into_iter().filter(is_open).collect();
         let sale = sales[self.rng.usize(..sales.len())];
         self.do_chores(sale);
 
         let door = match sale.trade {
             Trade::Fair if !self.one_in(4) => Door::Join,
-            _ if self.tries_new(10) => Door::Batch,
-            Trade::Held | Trade::Shelf if self.tries_new(12) => Door::Adopt {
+            _ if self.one_in(10) => Door::Batch,
+            Trade::Held | Trade::Shelf if self.one_in(12) => Door::Adopt {
                 state: ["confirmed", "cancelled", "refunded"][self.rng.usize(..3)],
             },
             _ => Door::Buy,
@@ -181,7 +171,7 @@ impl Buyer {
     }
 
     fn settle(&mut self, mut ticket: Ticket) {
-        if ticket.sale.trade != Trade::Plain && self.tries_new(4) {
+        if ticket.sale.trade != Trade::Plain && self.one_in(4) {
             self.amend(&mut ticket);
         }
         match self.rng.u8(..12) {
@@ -192,7 +182,7 @@ impl Buyer {
                 }
             }
             5 => drop(self.tell(&ticket, Action::Cancel)),
-            6 if self.is_modern() => drop(self.tell(&ticket, Action::Refund { early: true })),
+            6 => drop(self.tell(&ticket, Action::Refund { early: true })),
             7..10 => self.put_off(ticket),
             _ => {}
         }
@@ -210,14 +200,14 @@ impl Buyer {
     }
 
     fn pay(&mut self, ticket: &Ticket, late: bool) -> String {
-        let revision = self.is_modern().then_some(ticket.revision);
+        let revision = ticket.revision;
         self.tell(ticket, Action::Confirm { late, revision }).word
     }
 
     /// Unit by unit, or whole, or first the one and then the other.
     fn refund(&mut self, ticket: &Ticket) {
         for item in ticket.lines.keys() {
-            if ticket.sale.trade != Trade::Plain && self.is_modern() && !self.one_in(3) {
+            if ticket.sale.trade != Trade::Plain && !self.one_in(3) {
                 let refund = Action::Return {
                     id: format!("one-{item}"),
                     lines: [(item.clone(), 1)].into(),
@@ -267,7 +257,6 @@ impl Buyer {
                     Action::Restock { item, units: 4 },
                 );
             }
-            ("PAUSED", _) => self.manage(sale, "", Action::Freeze(false)),
             ("QUEUE_FULL" | "DRAWING", _) if self.caller.shared.may_draw.load(Relaxed) => {
                 let close = Request::new(sale, "", Action::CloseEntries);
                 self.caller
@@ -278,16 +267,16 @@ impl Buyer {
     }
 
     fn do_chores(&mut self, sale: Sale) {
-        if sale.trade == Trade::Shelf && self.tries_new(40) {
+        if sale.trade == Trade::Shelf && self.caller.shared.may_freeze && self.one_in(40) {
             self.manage(sale, "", Action::Freeze(true));
             sleep_ms(THINK_MS);
             self.manage(sale, "", Action::Freeze(false));
         }
-        if sale.trade == Trade::Fair && self.tries_new(20) {
+        if sale.trade == Trade::Fair && self.one_in(20) {
             let user = self.ticket(sale, &Lines::new()).user;
             self.manage(sale, &user, Action::Ban);
         }
-        if self.tries_new(8) {
+        if self.one_in(8) {
             self.trim(sale);
         }
     }

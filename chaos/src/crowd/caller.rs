@@ -39,10 +39,10 @@ pub struct Notes {
 
 #[derive(Default)]
 pub struct Shared {
-    notes: Mutex<Notes>,
+    pub notes: Mutex<Notes>,
     pub labels: AtomicU64,
-    /// Whether the servers know more than the first release's commands.
-    pub is_modern: AtomicBool,
+    /// Whether buyers freeze and thaw a sale now and then.
+    pub may_freeze: bool,
     pub may_draw: AtomicBool,
     pub leaving: AtomicBool,
 }
@@ -63,12 +63,12 @@ impl Caller {
         self.shared.labels.fetch_add(1, Relaxed)
     }
 
-    /// Resends until the answers are acknowledged, and says whether it had to. Gives nothing if the
+    /// Resends until there are answers, and says whether it had to. Gives nothing if the
     /// crowd leaves first.
     pub fn insist(&mut self, sale: Sale, commands: &[String]) -> (Vec<Answer>, bool) {
         let (started, mut resent) = (Instant::now(), false);
         loop {
-            let code = match self.link.attempt(sale.key, commands) {
+            let code = match self.link.attempt(sale.key, commands, !resent) {
                 Ok(answers) => return (answers, resent),
                 Err(code) => code,
             };
@@ -117,6 +117,7 @@ impl Caller {
                 quota: text(&details["quota"]).to_owned(),
                 after,
                 resent,
+                is_stale: self.link.is_stale,
             };
             let is_buy = matches!(exchange.request.action, Action::Place(Door::Buy, _));
             *wins += u64::from(is_buy && reply.word == "OK");

@@ -7,17 +7,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use fastrand::Rng;
 
 use crate::link::Link;
 use crate::sales::ITEMS;
-use crate::{Ack, Action, Door, Exchange, Purchase, Request, SALES, Sale, Trade, wait_until};
+use crate::{Action, Directory, Door, Exchange, Purchase, Request, SALES, Sale, Trade, wait_until};
 use buyer::Buyer;
 pub(crate) use caller::Lot;
 use caller::{Caller, Shared};
 
 const BUYERS: usize = 6;
+/// Every other buyer hangs up after this long and asks again, while the first answer is still held.
+const IMPATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Crowd {
     shared: Arc<Shared>,
@@ -26,18 +29,15 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    /// Opens the sales and starts buying, with every command there is.
-    pub fn gather(ports: &[u16], ack: Ack, rng: &mut Rng) -> Self {
-        let mut crowd = Self::of_first_release(ports, ack, rng);
-        crowd.modernise();
-        crowd
-    }
-
-    /// The same with the first release's commands alone, until [`Crowd::modernise`].
-    pub(crate) fn of_first_release(ports: &[u16], ack: Ack, rng: &mut Rng) -> Self {
-        let shared = Arc::<Shared>::default();
+    /// Opens the sales and starts buying. Where a crash can lose orders, the buyers must leave
+    /// `FROZEN` to the module.
+    pub fn gather(directory: &Arc<Directory>, may_freeze: bool, rng: &mut Rng) -> Self {
+        let shared = Arc::new(Shared {
+            may_freeze,
+            ..Shared::default()
+        });
         let caller = || Caller {
-            link: Link::new(ports.to_vec(), ack),
+            link: Link::new(directory),
             shared: shared.clone(),
         };
         let mut crowd = Self {
@@ -45,33 +45,35 @@ impl Crowd {
             shared: shared.clone(),
             buyers: Vec::new(),
         };
-        crowd.set_up(Sale::opening);
+        for sale in SALES {
+            (sale.opening().into_iter()).for_each(|command| crowd.set_up(sale, command));
+        }
         for number in 0..BUYERS {
-            let buyer = Buyer::new(number, caller(), rng.fork());
+            let mut caller = caller();
+            if number % 2 == 1 {
+                caller.link.timeout = IMPATIENCE;
+            }
+            let buyer = Buyer::new(number, caller, rng.fork());
             crowd.buyers.push(std::thread::spawn(|| buyer.shop()));
         }
         crowd
     }
 
-    pub(crate) fn modernise(&mut self) {
-        self.set_up(Sale::newer_rules);
-        self.shared.is_modern.store(true, Relaxed);
+    pub(crate) fn set_up(&mut self, sale: Sale, command: String) {
+        let (answers, resent) = self.organiser.insist(sale, std::slice::from_ref(&command));
+        assert!(
+            answers == [Ok("OK".into())] || resent && answers == [Ok("EXISTS".into())],
+            "{command} gave {answers:?}"
+        );
     }
 
-    pub(crate) fn is_modern(&self) -> bool {
-        self.shared.is_modern.load(Relaxed)
-    }
-
-    fn set_up(&mut self, commands: fn(Sale) -> Vec<String>) {
-        for sale in SALES {
-            for command in commands(sale) {
-                let (answers, resent) = self.organiser.insist(sale, std::slice::from_ref(&command));
-                assert!(
-                    answers == [Ok("OK".into())] || resent && answers == [Ok("EXISTS".into())],
-                    "{command} gave {answers:?}"
-                );
-            }
-        }
+    /// Lifts a freeze of the module's, and writes that one down as if it had been asked for.
+    pub(crate) fn thaw(&mut self, sale: Sale) {
+        self.shared.notes().history.push(Exchange {
+            request: Request::new(sale, "", Action::Freeze(true)),
+            reply: None,
+        });
+        (self.organiser).ask(vec![Request::new(sale, "", Action::Freeze(false))]);
     }
 
     /// From now on, a buyer who finds the raffle full closes its entries and draws.

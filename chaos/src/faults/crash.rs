@@ -1,14 +1,16 @@
 //! Faults of one server and its files.
 
 use std::fs;
-use std::net::TcpStream;
 use std::path::PathBuf;
 
 use fastrand::Rng;
-use testkit::Server;
+use serde_json::Value;
+use testkit::{Server, now_ms};
 
+use crate::reader::Transcript;
 use crate::sales::BULKY;
-use crate::{Evidence, Fleet, SALES, Trial, check, sleep_ms, wait_until};
+use crate::trial::LOSSES;
+use crate::{Evidence, Fleet, Persistence, SALES, Trial, check, number, sleep_ms, wait_until};
 
 /// Makes a forked child slow enough for the crowd to write beside it.
 const SLOW_SAVE: &str = "rdb-key-save-delay 20000";
@@ -28,10 +30,7 @@ pub fn newest_aof(server: &Server) -> PathBuf {
 pub fn restart(trial: &mut Trial, choose: fn(&Fleet, usize) -> usize) {
     let node = choose(&trial.fleet, trial.fleet.owner(BULKY));
     let upstream = trial.fleet.upstream(node);
-    let server = &mut trial.fleet.servers[node];
-    // A role that came by a failover is in no file until this.
-    server.client().ok("CONFIG REWRITE");
-    server.restart();
+    trial.fleet.servers[node].restart();
     assert_eq!(trial.fleet.upstream(node), upstream);
 }
 
@@ -44,21 +43,51 @@ pub fn kill_balancers(trial: &mut Trial) {
     }
 }
 
-pub fn kill(trial: &mut Trial, damage: impl FnOnce(&mut Vec<u8>, &mut Rng)) {
+type Damage = fn(&mut Vec<u8>, &mut Rng);
+
+pub fn kill(trial: &mut Trial, damage: Option<Damage>) {
     // Waits end on an answer, and a kill should not always follow one.
     sleep_ms(trial.rng.u64(..60));
-    let server = &mut trial.fleet.servers[0];
-    server.kill();
-    // A child that it had just forked keeps the port until that child first runs.
-    wait_until("the port is free", || {
-        TcpStream::connect(("127.0.0.1", server.port())).is_err()
-    });
-    let path = newest_aof(server);
-    let mut aof = fs::read(&path).expect("the AOF is read");
-    damage(&mut aof, &mut trial.rng);
-    fs::write(path, aof).expect("the AOF is written");
+    let node = trial.fleet.owner(BULKY);
+    trial.fleet.kill(node);
+    let (server, killed_at) = (&mut trial.fleet.servers[node], now_ms());
+    if let Some(damage) = damage {
+        let path = newest_aof(server);
+        let mut aof = fs::read(&path).expect("the AOF is read");
+        damage(&mut aof, &mut trial.rng);
+        fs::write(path, aof).expect("the AOF is written");
+    }
     server.launch();
     trial.report.kills += 1;
+    if trial.fleet.persistence != Persistence::Shipped {
+        trial.excused = LOSSES;
+        if server.client().ok("DBSIZE") == 0 {
+            trial.start_over();
+        }
+        thaw(trial, node, killed_at);
+    }
+}
+
+/// Nothing may be sold from the crash until a person lifts the freeze.
+fn thaw(trial: &mut Trial, node: usize, killed_at: u64) {
+    let count = |field| trial.fleet.counter(node, "seckill", field);
+    wait_until("buyers are turned away", || {
+        count("seckill_answers_paused") >= 10
+    });
+    assert_eq!(count("seckill_frozen_sales"), SALES.len() as u64);
+    for sale in SALES {
+        let mut log = Transcript::new(sale);
+        log.read_to_end(trial.fleet.servers[node].port());
+        let is_sale = |event: &&Value| {
+            let takes_units = event["type"] == "placed"
+                || event["type"] == "confirmed" && event["from"] == "expired";
+            takes_units && event["adopted"] == 0 && number(&event["at"]) > killed_at
+        };
+        assert_eq!(log.events.iter().find(is_sale), None, "sold after a crash");
+        trial.crowd.thaw(sale);
+    }
+    trial.fleet.configure(node, "seckill.freeze-new-sales no");
+    trial.report.freezes += 1;
 }
 
 pub fn tear(aof: &mut Vec<u8>, rng: &mut Rng) {
@@ -77,10 +106,11 @@ pub fn cut(aof: &mut Vec<u8>, rng: &mut Rng) {
 
 pub fn kill_in_rewrite(trial: &mut Trial) {
     let fleet = &trial.fleet;
-    fleet.wait_for_children(0);
-    fleet.configure(0, SLOW_SAVE);
-    fleet.servers[0].client().ok("BGREWRITEAOF");
-    kill(trial, |_, _| {});
+    let node = fleet.owner(BULKY);
+    fleet.wait_for_children(node);
+    fleet.configure(node, SLOW_SAVE);
+    fleet.servers[node].client().ok("BGREWRITEAOF");
+    kill(trial, None);
 }
 
 /// On every server. The trial's last check loads what was written.
@@ -121,6 +151,8 @@ pub fn snapshot(trial: &mut Trial) {
     let history = trial.crowd.history_as_of(&acknowledged);
     for sale in SALES {
         let evidence = Evidence::collect(&copy, sale, trial.archived(sale));
-        assert_eq!(check(&history, &evidence), []);
+        let mut violations = check(&history, &evidence);
+        violations.retain(|found| !trial.excused.contains(&found.breach));
+        assert_eq!(violations, []);
     }
 }

@@ -2,15 +2,18 @@
 
 mod crash;
 mod failover;
+mod network;
 mod pressure;
 mod reshard;
 mod sync;
 
 pub use crash::newest_aof;
+pub use failover::Fate;
+pub use network::Cut;
 pub use reshard::migrations;
 pub use sync::Transfer;
 
-use crate::{Ack, Fleet, Layout, Trial};
+use crate::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -18,31 +21,34 @@ pub enum Fault {
     Restart,
     /// The same of its replica.
     RestartReplica,
-    /// `kill -9` and a restart.
+    /// `kill -9` of the primary, and a restart that no failover forestalls. Unless each write was
+    /// synced, the sales must come back frozen, and are then thawed.
     Kill,
     /// The same while the AOF is being rewritten.
     KillInRewrite,
     /// The same, leaving the start of a command at the end of the AOF.
     TornWrite,
-    /// The same, losing the AOF's last bytes, as a power cut does without `appendfsync always`.
+    /// The same, losing the AOF's last bytes, as a power cut does under `appendfsync everysec`.
     PowerCut,
     Rewrite {
         preamble: bool,
     },
     Snapshot,
-    /// `kill -9` of a primary, which comes back after its replica is promoted.
-    KillPrimary,
-    /// The same, after it took orders that could not reach its replica.
-    KillIsolatedPrimary,
+    /// A replica takes over, perhaps after it was cut off. Then buyers find the old primary again.
+    Failover(Option<Cut>, Fate),
     /// `FAILOVER`, `SENTINEL FAILOVER` or `CLUSTER FAILOVER`.
     Switchover,
-    ClassicMigration,
-    AtomicMigration,
-    /// The same from a primary that takes no writes, so the sales arrive with overdue holds and
-    /// nothing but their arrival tells the new owner's timer of them.
-    StalledAtomicMigration,
+    /// Slots move while replies are held. Or, if `stalled`, from a primary that takes no writes, so
+    /// the sales arrive with overdue holds and nothing but their arrival tells the timer of them.
+    Migration {
+        atomic: bool,
+        stalled: bool,
+    },
     FullSync(Transfer),
-    PartialSync,
+    /// It heals, and the primary stays.
+    CutLink(Cut),
+    /// `SIGSTOP`, and later `SIGCONT`.
+    StopReplica,
     /// `kill -9` of a replica, which must get everything back from its own AOF.
     KillReplica,
     /// `kill -9` of one balancer after another, while they move units.
@@ -54,36 +60,23 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Whether Redis itself may forget acknowledged writes. All else must hold even then.
-    pub fn may_lose(self, layout: Layout, ack: Ack) -> bool {
-        match self {
-            Self::PowerCut => true,
-            Self::KillPrimary | Self::KillIsolatedPrimary => ack == Ack::Reply,
-            // Sentinel promotes without first stopping the old primary's writes.
-            Self::Switchover => ack == Ack::Reply && layout == Layout::Sentinel,
-            _ => false,
-        }
-    }
-
     pub(crate) fn strike(self, trial: &mut Trial) {
         match self {
             Self::Restart => crash::restart(trial, |_, primary| primary),
-            Self::RestartReplica => crash::restart(trial, Fleet::replica_of),
+            Self::RestartReplica => crash::restart(trial, |fleet, it| fleet.replicas_of(it)[0]),
             Self::KillBalancers => crash::kill_balancers(trial),
-            Self::Kill => crash::kill(trial, |_, _| {}),
+            Self::Kill => crash::kill(trial, None),
             Self::KillInRewrite => crash::kill_in_rewrite(trial),
-            Self::TornWrite => crash::kill(trial, crash::tear),
-            Self::PowerCut => crash::kill(trial, crash::cut),
+            Self::TornWrite => crash::kill(trial, Some(crash::tear)),
+            Self::PowerCut => crash::kill(trial, Some(crash::cut)),
             Self::Rewrite { preamble } => crash::rewrite(trial, preamble),
             Self::Snapshot => crash::snapshot(trial),
-            Self::KillPrimary => failover::kill_primary(trial, false),
-            Self::KillIsolatedPrimary => failover::kill_primary(trial, true),
+            Self::Failover(cut, fate) => failover::fail_over(trial, cut, fate),
             Self::Switchover => failover::switch_over(trial),
-            Self::ClassicMigration => reshard::reshard(trial, reshard::classic),
-            Self::AtomicMigration => reshard::reshard(trial, reshard::atomic),
-            Self::StalledAtomicMigration => reshard::reshard(trial, reshard::stalled_atomic),
+            Self::Migration { atomic, stalled } => reshard::reshard(trial, atomic, stalled),
             Self::FullSync(transfer) => sync::full(trial, transfer),
-            Self::PartialSync => sync::partial(trial),
+            Self::CutLink(cut) => network::cut_and_heal(trial, cut),
+            Self::StopReplica => network::stop_replica(trial),
             Self::KillReplica => sync::kill_replica(trial),
             Self::PauseWrites => pressure::pause_writes(trial),
             Self::PauseAll => pressure::pause_all(trial),

@@ -1,15 +1,20 @@
 //! Moving the roaming sales' slots to another primary, slowly enough for holds to fall due on the way.
 
+use std::time::Duration;
+
 use testkit::Server;
 
+use super::network::held_replies;
 use crate::fleet::NODE_TIMEOUT;
 use crate::sales::BULKY;
 use crate::trial::PLANTED_SPAN_MS;
 use crate::{Fault, Fleet, Sale, Trial, number, sleep_ms, text, wait_until};
 
 const END_STALL: &str = "min-replicas-to-write 0";
+/// A replica this far away has nearly every buyer waiting for it at any moment.
+const SLOW_REPLICA: Duration = Duration::from_millis(100);
 
-pub struct Move<'a> {
+struct Move<'a> {
     fleet: &'a Fleet,
     source: usize,
     target: usize,
@@ -22,14 +27,15 @@ pub fn migrations(server: &Server) -> Vec<Fault> {
         .client()
         .ok("COMMAND INFO cluster|migration cluster|migrateslots");
     let mut found = commands.as_array().into_iter().flatten();
-    let mut faults = vec![Fault::ClassicMigration];
-    if found.any(|command| !command.is_null()) {
-        faults.extend([Fault::AtomicMigration, Fault::StalledAtomicMigration]);
-    }
-    faults
+    let has_atomic = found.any(|command| !command.is_null());
+    let ways = [false, true]
+        .into_iter()
+        .filter(|&atomic| has_atomic || !atomic);
+    let both = |atomic| [true, false].map(|stalled| Fault::Migration { atomic, stalled });
+    ways.flat_map(both).collect()
 }
 
-pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
+pub fn reshard(trial: &mut Trial, is_atomic: bool, is_stalled: bool) {
     let fleet = &trial.fleet;
     // A busy machine must not add a failover to this fault.
     fleet.configure_all("cluster-node-timeout 60000");
@@ -56,7 +62,22 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
         target,
         slots,
     };
-    migrate(&plan);
+    let delay = |by| [source, target].map(|node| fleet.doors[node].delay(by));
+    if is_stalled {
+        // This keeps the source's timer from recording the planted holds, until all are overdue.
+        fleet.configure(source, "min-replicas-to-write 9");
+        sleep_ms(PLANTED_SPAN_MS);
+    } else {
+        delay(SLOW_REPLICA);
+        wait_until("replies are held", || held_replies(fleet, source) > 1);
+    }
+    if is_atomic {
+        atomic(&plan);
+        fleet.configure(source, END_STALL);
+    } else {
+        classic(&plan);
+    }
+    delay(Duration::ZERO);
     for &(sale, slot) in &plan.slots {
         wait_until("the sale has moved", || fleet.owner(sale) == target);
         let count = format!("CLUSTER COUNTKEYSINSLOT {slot}");
@@ -69,14 +90,7 @@ pub fn reshard(trial: &mut Trial, migrate: fn(&Move)) {
     trial.report.migrations += 1;
 }
 
-/// Keeps the source's timer from recording the planted holds, until they are all overdue.
-fn stall(plan: &Move) {
-    plan.fleet.configure(plan.source, "min-replicas-to-write 9");
-    sleep_ms(PLANTED_SPAN_MS);
-}
-
-pub fn classic(plan: &Move) {
-    stall(plan);
+fn classic(plan: &Move) {
     let [source, target] = [plan.source, plan.target].map(|node| &plan.fleet.servers[node]);
     let (mut from, mut to) = (source.client(), target.client());
     let (source_id, target_id) = (from.text("CLUSTER MYID"), to.text("CLUSTER MYID"));
@@ -103,7 +117,7 @@ pub fn classic(plan: &Move) {
     }
 }
 
-pub fn atomic(plan: &Move) {
+fn atomic(plan: &Move) {
     let [source, target] = [plan.source, plan.target].map(|node| &plan.fleet.servers[node]);
     let ranges: Vec<_> = plan
         .slots
@@ -131,12 +145,6 @@ pub fn atomic(plan: &Move) {
         );
     }
     plan.fleet.configure(plan.source, "rdb-key-save-delay 0");
-}
-
-pub fn stalled_atomic(plan: &Move) {
-    stall(plan);
-    atomic(plan);
-    plan.fleet.configure(plan.source, END_STALL);
 }
 
 fn wait_for_job(server: &Server, list: &str, done: &str) {

@@ -1,7 +1,8 @@
 //! Faults of the link between a primary and its replica.
 
 use crate::sales::BULKY;
-use crate::{Trial, wait_until};
+use crate::trial::PLANTED_SPAN_MS;
+use crate::{Trial, sleep_ms, wait_until};
 
 /// How a full sync travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub enum Transfer {
 pub fn full(trial: &mut Trial, transfer: Transfer) {
     let fleet = &trial.fleet;
     let primary = fleet.owner(BULKY);
-    let replica = fleet.replica_of(primary);
+    let replica = fleet.replicas_of(primary)[0];
     let (settings, sign) = match transfer {
         Transfer::Disk => (
             "repl-diskless-sync no repl-diskless-load disabled",
@@ -49,22 +50,11 @@ pub fn full(trial: &mut Trial, transfer: Transfer) {
     fleet.configure_all("rdb-key-save-delay 0");
 }
 
-pub fn partial(trial: &mut Trial) {
-    let fleet = &trial.fleet;
-    let primary = fleet.owner(BULKY);
-    let syncs = || fleet.counter(primary, "stats", "sync_partial_ok");
-    let before = syncs();
-    fleet.bar_replicas(primary);
-    trial.crowd.wait_for_wins(20);
-    fleet.admit_replicas(primary);
-    wait_until("the replica has resumed", || syncs() > before);
-}
-
 /// Its primary stays out of reach meanwhile, or a full sync would hide what the AOF lacks.
 pub fn kill_replica(trial: &mut Trial) {
     let fleet = &mut trial.fleet;
     let primary = fleet.owner(BULKY);
-    let replica = fleet.replica_of(primary);
+    let replica = fleet.replicas_of(primary)[0];
     fleet.wait_for_children(replica);
     fleet.bar_replicas(primary);
     wait_until("the replica has written what it got", || {
@@ -74,10 +64,10 @@ pub fn kill_replica(trial: &mut Trial) {
             && fleet.counter(replica, "persistence", "aof_buffer_length") == 0
     });
     let before = fleet.digest(replica);
-    fleet.servers[replica].kill();
+    fleet.kill(replica);
     fleet.servers[replica].launch();
-    // Its holds are overdue by now, and it must leave them to the primary.
-    trial.crowd.wait_for_wins(20);
+    // Its holds fall due, and it must leave them to the primary.
+    sleep_ms(PLANTED_SPAN_MS);
     assert_eq!(
         fleet.digest(replica),
         before,

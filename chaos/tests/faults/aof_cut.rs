@@ -3,7 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
-use seckill_chaos::{Ack, Crowd, Evidence, Exchange, SALES, check, newest_aof};
+use seckill_chaos::{Crowd, Directory, Evidence, Exchange, SALES, check, newest_aof};
 use testkit::{Port, Server, wait_until};
 
 /// Each cut costs a start of the server. So a few commands are cut at every byte, and what follows
@@ -22,7 +22,11 @@ struct Moment {
 fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
     let writer = Server::with(&["appendfsync always"]);
     let path = newest_aof(&writer);
-    let mut crowd = Crowd::gather(&[writer.port()], Ack::Reply, &mut Rng::with_seed(1));
+    let mut crowd = Crowd::gather(
+        &Directory::of_one(writer.port()),
+        true,
+        &mut Rng::with_seed(1),
+    );
     // The cuts begin once holds are expiring, so that they meet every kind of record.
     wait_until("a hold has expired", || {
         writer.client().info("seckill", "seckill_orders_expired") != "0"

@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 
 use seckill_chaos::{
-    Ack, Action, BULKY, Breach, Door, Evidence, Exchange, FAIR, Fault, Layout, PARTS, Record,
-    Reply, SHELF, Sale, Trial,
+    Action, BULKY, Breach, Door, Evidence, Exchange, FAIR, Fault, Layout, PARTS, Record, Reply,
+    SHELF, Sale, Trial,
 };
 use serde_json::{Value, json};
 
-use crate::{names_a_revision, wait_for_everything};
+use crate::wait_for_everything;
 
 static TRUE_RECORD: LazyLock<Record> = LazyLock::new(|| {
-    let mut trial = Trial::begin(Layout::Pair, Ack::Reply, 1);
+    let mut trial = Trial::begin(Layout::Pair, 1);
     trial.split();
     trial.strike(Fault::KillBalancers);
     wait_for_everything(&trial);
@@ -116,6 +116,11 @@ fn catches_a_lost_order() {
     assert_caught(Breach::LostOrder, &[SHELF], |it| {
         it.forget(json!({"adopted": 1}))
     });
+    // A buyer is told that they have an order already.
+    assert_caught(Breach::LostOrder, &[BULKY], |it| {
+        it.win().order["user"] = "another".into();
+        it.win().word = "DUPLICATE".into();
+    });
     // Lost, and then bought again by a resend.
     assert_caught(Breach::LostOrder, &[BULKY], |it| {
         add(&mut it.win().order["number"], 1)
@@ -144,9 +149,6 @@ fn catches_a_lost_change() {
         });
     }
     assert_caught(Breach::LostChange, &[SHELF], |it| {
-        it.forget(json!({"frozen": 1}))
-    });
-    assert_caught(Breach::LostChange, &[SHELF], |it| {
         it.sale().info["trimmed"] = 0.into()
     });
 }
@@ -154,7 +156,7 @@ fn catches_a_lost_change() {
 #[test]
 fn catches_what_was_never_asked_for() {
     type IsIt = fn(&Action) -> bool;
-    let kinds: [(Sale, IsIt); 14] = [
+    let kinds: [(Sale, IsIt); 15] = [
         (SHELF, |it| matches!(it, Action::Place(Door::Buy, _))),
         (SHELF, |it| matches!(it, Action::Place(Door::Batch, _))),
         (SHELF, |it| {
@@ -168,6 +170,7 @@ fn catches_what_was_never_asked_for() {
         (SHELF, |it| matches!(it, Action::Restock { .. })),
         (SHELF, |it| matches!(it, Action::Quota { .. })),
         (SHELF, |it| matches!(it, Action::Trim { .. })),
+        (SHELF, |it| matches!(it, Action::Freeze(_))),
         (FAIR, |it| matches!(it, Action::Place(Door::Join, _))),
         (FAIR, |it| matches!(it, Action::Ban)),
         (FAIR, |it| matches!(it, Action::Draw)),
@@ -186,7 +189,8 @@ fn catches_what_was_done_though_refused() {
         it.win().word = "SOLD_OUT".into()
     });
     assert_caught(Breach::Unasked, &[SHELF], |it| {
-        it.ok(names_a_revision).word = "CONFLICT".into();
+        it.ok(|action| matches!(action, Action::Confirm { .. }))
+            .word = "CONFLICT".into();
     });
     assert_caught(Breach::Unasked, &[SHELF], |it| {
         it.ok(|action| matches!(action, Action::Return { .. })).word = "NOT_ENOUGH".into();

@@ -6,13 +6,22 @@ mod checker;
 mod unattended;
 
 use seckill_chaos::{
-    Ack, Action, Door, Fault, Layout, Reply, Report, SHELF, Transfer, Trial, migrations,
+    Action, Breach, Cut, Door, Fate, Fault, Fleet, Layout, Persistence, Reply, Report, SHELF,
+    Shortcut, Transfer, Trial, migrations,
 };
 
-fn strike(layout: Layout, ack: Ack, faults: &[Fault]) -> Report {
-    let mut trial = Trial::begin(layout, ack, 1);
+fn strike(layout: Layout, faults: &[Fault]) -> Report {
+    strike_under(Persistence::Shipped, layout, faults)
+}
+
+fn strike_under(persistence: Persistence, layout: Layout, faults: &[Fault]) -> Report {
+    let mut trial = Trial::on(Fleet::start(layout, persistence), 1);
     faults.iter().for_each(|&fault| trial.strike(fault));
     finish(trial)
+}
+
+const fn kill_after(cut: Cut) -> Fault {
+    Fault::Failover(Some(cut), Fate::Killed)
 }
 
 fn finish(trial: Trial) -> Report {
@@ -25,15 +34,11 @@ fn finish(trial: Trial) -> Report {
     report
 }
 
-fn names_a_revision(action: &Action) -> bool {
-    matches!(action, Action::Confirm { revision, .. } if revision.is_some())
-}
-
 /// Until the crowd has changed the shelf in every way. It trims only after a first fault.
 fn wait_for_everything(trial: &Trial) {
     type Sign = fn(&Action, &serde_json::Value) -> bool;
     let signs: [Sign; 10] = [
-        |action, _| names_a_revision(action),
+        |action, _| matches!(action, Action::Confirm { .. }),
         |action, _| matches!(action, Action::Place(Door::Batch, _)),
         |action, _| matches!(action, Action::Place(Door::Adopt { .. }, _)),
         |action, order| matches!(action, Action::Amend { .. }) && order["revision"] == 2,
@@ -61,16 +66,10 @@ fn assert_seamless(report: Report) {
     assert_eq!((report.lost, report.divergences), (0, 0), "{report}");
 }
 
-#[track_caller]
-fn assert_loss_is_noticed(report: Report) {
-    assert!(report.lost > 0 && report.divergences > 0, "{report}");
-}
-
 #[test]
 fn kills_lose_nothing_with_appendfsync_always() {
     let report = strike(
         Layout::Single,
-        Ack::Reply,
         &[Fault::Kill, Fault::TornWrite, Fault::KillInRewrite],
     );
     assert!(report.resends > 0);
@@ -78,91 +77,87 @@ fn kills_lose_nothing_with_appendfsync_always() {
 }
 
 #[test]
-fn a_power_cut_leaves_a_sound_sale_that_goes_on() {
-    assert_eq!(
-        strike(Layout::Single, Ack::Reply, &[Fault::PowerCut]).kills,
-        1
-    );
+fn a_power_cut_under_everysec_loses_orders_and_freezes_the_sales() {
+    let report = strike_under(Persistence::EverySecond, Layout::Single, &[Fault::PowerCut]);
+    assert_eq!(report.freezes, 1);
+}
+
+#[test]
+fn a_crash_under_snapshots_freezes_the_sales_that_are_made_again_or_loaded() {
+    let faults = [Fault::Kill, Fault::Snapshot, Fault::Kill];
+    let report = strike_under(Persistence::Snapshots, Layout::Single, &faults);
+    assert!(report.lost > 0 && report.freezes == 2, "{report}");
+}
+
+#[test]
+fn a_primary_that_has_no_files_but_a_replica_restarts_with_new_sales_frozen() {
+    let report = strike_under(Persistence::Nothing, Layout::Pair, &[Fault::Kill]);
+    assert!(report.lost > 0 && report.freezes == 1, "{report}");
 }
 
 #[test]
 fn a_rewrite_with_the_preamble_and_a_snapshot_keep_everything() {
     assert_seamless(strike(
         Layout::Pair,
-        Ack::Reply,
         &[Fault::Rewrite { preamble: true }, Fault::Snapshot],
     ));
 }
 
 #[test]
 fn a_rewrite_without_the_preamble_keeps_everything() {
-    assert_seamless(strike(
-        Layout::Pair,
-        Ack::Reply,
-        &[Fault::Rewrite { preamble: false }],
-    ));
+    assert_seamless(strike(Layout::Pair, &[Fault::Rewrite { preamble: false }]));
 }
 
 #[test]
-fn failover_loses_nothing_even_without_wait() {
-    assert_seamless(strike(Layout::Pair, Ack::Reply, &[Fault::Switchover; 2]));
+fn a_planned_failover_loses_nothing() {
+    assert_seamless(strike(Layout::Pair, &[Fault::Switchover; 2]));
 }
 
 #[test]
-fn failover_loses_nothing_with_wait() {
-    assert_seamless(strike(Layout::Pair, Ack::Wait, &[Fault::Switchover]));
+fn either_of_two_replicas_takes_over_with_every_order() {
+    let isolate = Fault::Failover(Some(Cut::Acknowledgements), Fate::Isolated);
+    assert_seamless(strike(Layout::Trio, &[kill_after(Cut::Changes), isolate]));
 }
 
 #[test]
-fn sentinel_failover_loses_nothing_with_wait() {
-    assert_eq!(
-        strike(
-            Layout::Sentinel,
-            Ack::Wait,
-            &[Fault::KillIsolatedPrimary, Fault::Switchover]
-        )
-        .lost,
-        0
-    );
+fn a_failover_under_sentinel_loses_nothing() {
+    let faults = [kill_after(Cut::Silent), Fault::Switchover];
+    assert_seamless(strike(Layout::Sentinel { replicas: 1 }, &faults));
 }
 
 #[test]
-fn sentinel_failover_without_wait_loses_orders_and_the_reader_is_told() {
-    assert_loss_is_noticed(strike(
-        Layout::Sentinel,
-        Ack::Reply,
-        &[Fault::KillIsolatedPrimary],
-    ));
+fn a_failover_in_a_cluster_loses_nothing() {
+    let stop = Fault::Failover(Some(Cut::Changes), Fate::Stopped);
+    assert_seamless(strike(Layout::Cluster, &[stop, Fault::Switchover]));
+}
+
+/// What the checker objects to after a failover that a shortcut has made unsafe.
+fn breaches_with(shortcut: Shortcut) -> Vec<Breach> {
+    let mut trial = Trial::begin(Layout::Pair, 1);
+    trial.take(shortcut);
+    trial.strike(kill_after(Cut::Silent));
+    let violations = trial.finish().1.violations();
+    violations.iter().map(|found| found.breach).collect()
 }
 
 #[test]
-fn cluster_failover_loses_nothing_with_wait() {
-    assert_eq!(
-        strike(
-            Layout::Cluster,
-            Ack::Wait,
-            &[Fault::KillIsolatedPrimary, Fault::Switchover]
-        )
-        .lost,
-        0
-    );
+fn the_checker_finds_lost_orders_under_durable_no_but_no_lost_event() {
+    let breaches = breaches_with(Shortcut::NotDurable);
+    assert!(breaches.contains(&Breach::LostOrder) && !breaches.contains(&Breach::LostEvent));
 }
 
 #[test]
-fn cluster_failover_without_wait_loses_orders_and_the_reader_is_told() {
-    assert_loss_is_noticed(strike(
-        Layout::Cluster,
-        Ack::Reply,
-        &[Fault::KillIsolatedPrimary],
-    ));
+fn the_checker_finds_lost_orders_and_events_under_a_minimum_of_no_replicas() {
+    let breaches = breaches_with(Shortcut::NoMinimum);
+    assert!(breaches.contains(&Breach::LostOrder) && breaches.contains(&Breach::LostEvent));
 }
 
 #[test]
 fn each_way_of_moving_slots_that_the_server_has_expires_each_hold_once() {
     let server = testkit::Server::start();
     let has_atomic = server.is_valkey() || server.redis_version() >= (8, 4);
-    let report = strike(Layout::Cluster, Ack::Reply, &migrations(&server));
-    assert_eq!(report.migrations, if has_atomic { 3 } else { 1 });
+    let report = strike(Layout::Cluster, &migrations(&server));
+    assert_eq!(report.migrations, if has_atomic { 4 } else { 2 });
     assert_seamless(report);
 }
 
@@ -170,10 +165,10 @@ fn each_way_of_moving_slots_that_the_server_has_expires_each_hold_once() {
 /// buyer has the last three, which lie in three parts.
 #[test]
 fn a_sale_in_parts_sells_each_unit_once_with_primaries_and_balancers_killed_and_slots_moving() {
-    let mut trial = Trial::begin(Layout::Cluster, Ack::Wait, 1);
+    let mut trial = Trial::begin(Layout::Cluster, 1);
     trial.split();
     let newest = migrations(&trial.fleet.servers[0]).pop().unwrap();
-    for fault in [Fault::KillIsolatedPrimary, Fault::KillBalancers, newest] {
+    for fault in [kill_after(Cut::Closed), Fault::KillBalancers, newest] {
         trial.strike(fault);
     }
     let report = finish(trial);
@@ -185,9 +180,9 @@ fn a_sale_in_parts_sells_each_unit_once_with_primaries_and_balancers_killed_and_
 
 #[test]
 fn orders_that_change_and_are_trimmed_pass_the_audit_after_a_restart_and_a_failover() {
-    let mut trial = Trial::begin(Layout::Pair, Ack::Reply, 1);
+    let mut trial = Trial::begin(Layout::Pair, 1);
     trial.keep_books();
-    trial.strike(Fault::PartialSync);
+    trial.strike(Fault::StopReplica);
     wait_for_everything(&trial);
     trial.strike(Fault::Restart);
     trial.strike(Fault::Switchover);
@@ -200,18 +195,13 @@ fn orders_that_change_and_are_trimmed_pass_the_audit_after_a_restart_and_a_failo
 
 #[test]
 fn a_full_sync_through_disk_reaches_a_replica_of_a_replica() {
-    assert_seamless(strike(
-        Layout::Chain,
-        Ack::Reply,
-        &[Fault::FullSync(Transfer::Disk)],
-    ));
+    assert_seamless(strike(Layout::Chain, &[Fault::FullSync(Transfer::Disk)]));
 }
 
 #[test]
 fn a_diskless_sync_reaches_a_replica_of_a_replica() {
     assert_seamless(strike(
         Layout::Chain,
-        Ack::Reply,
         &[Fault::FullSync(Transfer::Diskless)],
     ));
 }
@@ -220,35 +210,29 @@ fn a_diskless_sync_reaches_a_replica_of_a_replica() {
 fn a_replica_loaded_by_swapdb_can_take_over() {
     assert_seamless(strike(
         Layout::Pair,
-        Ack::Reply,
         &[Fault::FullSync(Transfer::Swapdb), Fault::Switchover],
     ));
 }
 
 #[test]
 fn a_partial_sync_reaches_a_replica_of_a_replica() {
-    assert_seamless(strike(Layout::Chain, Ack::Reply, &[Fault::PartialSync]));
+    assert_seamless(strike(Layout::Chain, &[Fault::CutLink(Cut::Closed)]));
 }
 
 #[test]
 fn a_killed_replica_gets_everything_back_from_its_own_aof() {
-    assert_seamless(strike(Layout::Chain, Ack::Reply, &[Fault::KillReplica]));
+    assert_seamless(strike(Layout::Chain, &[Fault::KillReplica]));
 }
 
 #[test]
 fn holds_that_fall_due_in_a_pause_expire_after_it() {
-    assert_seamless(strike(
-        Layout::Pair,
-        Ack::Wait,
-        &[Fault::PauseWrites, Fault::PauseAll],
-    ));
+    assert_seamless(strike(Layout::Pair, &[Fault::PauseWrites, Fault::PauseAll]));
 }
 
 #[test]
 fn maxmemory_and_min_replicas_refuse_orders_and_lose_none() {
     assert_seamless(strike(
         Layout::Pair,
-        Ack::Reply,
         &[Fault::OutOfMemory, Fault::TooFewReplicas],
     ));
 }

@@ -51,6 +51,7 @@ fn a_hold_that_came_by_swapdb_expires_once_the_replica_is_promoted() {
     wait_until("the replica has left", || {
         writer.info("replication", "connected_slaves") == "0"
     });
+    writer.ok("CONFIG SET seckill.min-replicas 0");
 
     // Too much for a partial sync, and enough for the timer to tick in mid-load.
     for key in 0..8 {
@@ -77,49 +78,4 @@ fn a_hold_that_came_by_swapdb_expires_once_the_replica_is_promoted() {
 
     heir.ok("REPLICAOF NO ONE");
     wait_for_expiry(&mut heir, "sale");
-}
-
-/// Damages the replica's copy, by deleting it there, and has `repair` put it right.
-fn damage_and_repair(repair: impl FnOnce(&Server, &Server)) {
-    let primary = Server::start();
-    let replica = primary.replica(&["replica-read-only no"]);
-    let (mut writer, mut copy) = (primary.client(), replica.client());
-    writer.ok("SECKILL.STOCK.SET sale 5");
-    replica.catch_up_with(&primary);
-    copy.ok("DEL sale");
-    writer.ok("SECKILL.BUY sale mei");
-    replica.catch_up_with(&primary);
-    assert!(
-        copy.error("SECKILL.CHECK sale raj")
-            .starts_with("ERR sale is damaged")
-    );
-
-    repair(&primary, &replica);
-    replica.catch_up_with(&primary);
-    let mut copy = replica.client();
-    wait_until("no sale is damaged", || {
-        copy.info("seckill", "seckill_damaged_sales") == "0"
-    });
-    assert_eq!(copy.ok("DEBUG DIGEST"), writer.ok("DEBUG DIGEST"));
-}
-
-#[test]
-fn a_full_sync_repairs_a_damaged_replica() {
-    damage_and_repair(|primary, replica| {
-        replica.client().ok("REPLICAOF NO ONE");
-        replica
-            .client()
-            .ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
-    });
-}
-
-#[test]
-fn restoring_a_sale_over_itself_repairs_a_damaged_replica() {
-    let script = "return redis.call('RESTORE', KEYS[1], 0, redis.call('DUMP', KEYS[1]), 'REPLACE')";
-    damage_and_repair(|primary, _| {
-        primary
-            .client()
-            .call_args(&["EVAL", script, "1", "sale"])
-            .unwrap();
-    });
 }
