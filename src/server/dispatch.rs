@@ -12,7 +12,7 @@ use super::blocked::{self, Readers};
 use super::context::{Context, Str};
 use super::host::ServerHost;
 use super::key::{Mode, ServerKey};
-use super::reply::Reply;
+use super::reply::{Recording, Reply};
 use super::stored::Stored;
 use super::{counters, expiry, replicas, restart};
 use crate::commands::{Access, COMMANDS, Call, Command, Error, Host, Output, Quoted, Report};
@@ -172,6 +172,11 @@ fn fail(host: &ServerHost, report: &Report, reply: &mut Reply, error: Option<Err
         warn(format_args!("key {key} in db {db}: {}", error.0));
     }
     counters::NOREPLICAS.add(error.0.starts_with("NOREPLICAS").into());
+    // A deposed primary would call its successor's events lost.
+    if error.0.starts_with("DIVERGED") && host.conditions().awaits_replicas && host.may_block() {
+        let round = replicas::fresh_round();
+        return replicas::hold(host.context, round, Recording::of_error(&error));
+    }
     reply.fail(&error);
 }
 

@@ -12,6 +12,7 @@ enum Token<Text> {
     Nil,
     Int(i64),
     Text(Text),
+    Error(Text),
     List(usize),
     Map(usize),
 }
@@ -37,6 +38,7 @@ impl<Text> Token<Text> {
             Self::Nil => Token::Nil,
             Self::Int(number) => Token::Int(number),
             Self::Text(text) => Token::Text(change(text)),
+            Self::Error(text) => Token::Error(change(text)),
             Self::List(len) => Token::List(len),
             Self::Map(len) => Token::Map(len),
         }
@@ -44,6 +46,12 @@ impl<Text> Token<Text> {
 }
 
 impl Recording {
+    pub fn of_error(error: &Error) -> Box<Self> {
+        let mut recording = Box::<Self>::default();
+        recording.add(Token::Error(error.0.as_bytes()));
+        recording
+    }
+
     #[inline(never)]
     fn add(&mut self, token: Token<&[u8]>) {
         self.tokens.push(token.map_text(|text| {
@@ -103,6 +111,10 @@ impl<'a> Reply<'a> {
                 Token::Text(text) => {
                     let reply = api!(RedisModule_ReplyWithStringBuffer);
                     (reply(ctx, text.as_ptr().cast(), text.len()), 0)
+                }
+                Token::Error(text) => {
+                    let text = c_string(String::from_utf8_lossy(text));
+                    (api!(RedisModule_ReplyWithError)(ctx, text.as_ptr()), 0)
                 }
                 Token::List(len) => (api!(RedisModule_ReplyWithArray)(ctx, len as c_long), len),
                 Token::Map(len) => (api!(RedisModule_ReplyWithMap)(ctx, len as c_long), 2 * len),

@@ -3,6 +3,7 @@
 use testkit::{Client, Cluster, Proxy, Sentinels, Server, crowd, wait_until};
 
 use crate::holding::{Pair, assert_error, stat};
+use crate::sample::events;
 
 fn is_primary(server: &Server) -> bool {
     server.client().info("replication", "role") == "master"
@@ -110,6 +111,30 @@ fn a_held_reply_is_unsure_when_its_server_becomes_a_replica() {
     assert_error(buyer.receive(), "UNSURE");
     assert_error(buyer.call("SECKILL.BUY s u ORDER o"), "READONLY");
     assert_eq!(stat(&mut pair.client, "held_replies"), 0);
+}
+
+/// A reader would take `DIVERGED` for a loss, and `seckill sync` would undo rows.
+#[test]
+fn a_deposed_primary_tells_no_reader_that_its_successors_events_are_lost() {
+    let mut pair = Pair::new();
+    // At rest, so that nothing else would make the primary ask its replica.
+    wait_until("the replica has acknowledged every byte", || {
+        let role = pair.client.ok("ROLE");
+        role[2][0][2] == *role[1].to_string()
+    });
+    pair.link.cut();
+    let mut heir = pair.replica.client();
+    heir.ok("REPLICAOF NO ONE");
+    heir.ok("SECKILL.BUY s u");
+    let read = format!("SECKILL.EVENTS s {}", events(&mut heir, "s", "0").1);
+    assert_error(pair.client.call(&read), "UNSURE");
+
+    // A primary that its replica follows does say so.
+    heir.ok(&format!("REPLICAOF 127.0.0.1 {}", pair.primary.port()));
+    pair.client.until_sure("SECKILL.BUY s v ORDER o");
+    wait_until("the reader is told", || {
+        pair.client.error(&read).starts_with("DIVERGED 2 ")
+    });
 }
 
 #[test]

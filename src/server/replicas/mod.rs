@@ -16,5 +16,6 @@ pub use marks::Marks;
 pub use notice::register;
 pub use repair::{end_repair, on_link_up, stop_following};
 pub use watch::{
-    before_sleep, most_in_step, on_cron, on_replica_change, on_role_change, set_minimum, start,
+    before_sleep, fresh_round, most_in_step, on_cron, on_replica_change, on_role_change,
+    set_minimum, start,
 };

@@ -65,6 +65,13 @@ pub fn set_minimum(minimum: Option<u16>) {
     IS_LOOK_DUE.0.set(true);
 }
 
+/// A round that only those can acknowledge who still follow this server.
+pub fn fresh_round() -> Round {
+    notice::repeat();
+    CHANGED.0.set(OPEN.0.get());
+    OPEN.0.get()
+}
+
 pub fn on_replica_change() {
     notice::repeat();
     IS_LOOK_DUE.0.set(true);
