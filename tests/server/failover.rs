@@ -113,6 +113,27 @@ fn a_held_reply_is_unsure_when_its_server_becomes_a_replica() {
     assert_eq!(stat(&mut pair.client, "held_replies"), 0);
 }
 
+#[test]
+fn a_demoted_primary_shows_no_event_that_its_replica_never_had() {
+    let mut pair = Pair::new();
+    let (_, cursor) = events(&mut pair.client, "s", "0");
+    let read = format!("SECKILL.EVENTS s {cursor}");
+    pair.link.cut();
+    let _buyer = pair.held(&["BUY s lost"]);
+    let mut heir = pair.replica.client();
+    heir.ok("REPLICAOF NO ONE");
+    heir.ok("SECKILL.BUY s kept");
+
+    let back = Proxy::to(pair.replica.port());
+    back.cut();
+    pair.client
+        .ok(&format!("REPLICAOF 127.0.0.1 {}", back.port()));
+    assert_error(pair.client.call(&read), "UNSURE");
+    back.heal();
+    pair.primary.catch_up_with(&pair.replica);
+    assert_eq!(pair.client.ok(&read)["events"][0]["order"]["user"], "kept");
+}
+
 /// A reader would take `DIVERGED` for a loss, and `seckill sync` would undo rows.
 #[test]
 fn a_deposed_primary_tells_no_reader_that_its_successors_events_are_lost() {

@@ -37,7 +37,7 @@ pub fn stop_following() {
     pause(Repair::Failed);
 }
 
-pub fn on_link_up() {
+pub(super) fn on_link_up() {
     if REPAIR.0.get() != Repair::None {
         pause(Repair::Relinked);
     }

@@ -87,6 +87,12 @@ pub fn on_role_change() {
     publish(&tracker);
 }
 
+/// Until now, a demoted primary has kept its unacknowledged events from readers.
+pub fn on_link_up() {
+    ACKNOWLEDGED.0.set(Round::MAX);
+    repair::on_link_up();
+}
+
 /// Changes that no reply waits for get their round too, at the cron's pace.
 pub fn on_cron() {
     let tracker = lock(&TRACKER);
@@ -148,11 +154,11 @@ fn publish(tracker: &Tracker) {
     };
     conditions::update(|conditions| *conditions = now);
     OPEN.0.set(tracker.open);
-    ACKNOWLEDGED.0.set(if now.awaits_replicas {
-        tracker.acknowledged
-    } else {
-        Round::MAX
-    });
+    if now.awaits_replicas {
+        ACKNOWLEDGED.0.set(tracker.acknowledged);
+    } else if !conditions::is_replica() {
+        ACKNOWLEDGED.0.set(Round::MAX);
+    }
 
     let lacks = Conditions::lacks_replicas;
     let (in_step, needed) = (now.replicas_in_step, now.replicas_needed);
