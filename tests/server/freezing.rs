@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use testkit::{Client, Cluster, Port, Server, wait_until};
+use testkit::{Client, Cluster, Direction, Port, Proxy, Server, wait_until};
 
 use crate::holding::{assert_error, stat};
 use crate::sample::events;
@@ -269,6 +269,30 @@ fn a_replica_freezes_if_it_takes_over_before_it_has_caught_up() {
     replica.catch_up_with(&primary);
     replica.client().ok("REPLICAOF NO ONE");
     assert_selling(&replica);
+}
+
+#[test]
+fn a_replica_freezes_if_it_takes_over_with_its_link_up_but_was_never_counted() {
+    let mut primary = selling(Server::with(&["repl-diskless-sync-delay 1000"]));
+    let link = Proxy::to(primary.port());
+    let mut client = primary.client();
+    // Only Redis 8 has this. Without it, a sync needs no word from the replica once it was asked for.
+    let _ = client.call("CONFIG SET repl-rdb-channel no");
+    let replica = Server::with(&[&format!("replicaof 127.0.0.1 {}", link.port())]);
+    wait_until("the replica has asked", || {
+        client.info("stats", "sync_full") == "1"
+    });
+    link.cut_one_way(Direction::ToServer);
+    client.ok("CONFIG SET repl-diskless-sync-delay 0");
+    let mut heir = replica.client();
+    wait_until("the link is up", || {
+        heir.info("replication", "master_link_status") == "up"
+    });
+    link.cut();
+    client.until_sure("SECKILL.BUY s lost ORDER o");
+    primary.kill();
+    heir.ok("REPLICAOF NO ONE");
+    assert_frozen(&replica, "before it had caught up");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a primary tells its replicas, for the day that one of them takes over:
 //!
 //! ```text
-//! SECKILL.PRIMARY replicas-needed freezes-new-sales
+//! SECKILL.PRIMARY replicas-needed flags
 //! ```
 
 use std::ffi::{CStr, c_int};
@@ -11,21 +11,28 @@ use redis_module::raw;
 use super::watch;
 use crate::commands::Error;
 use crate::server::api::{Global, OK, c_string, shielded};
-use crate::server::conditions;
 use crate::server::context::{Context, Str};
 use crate::server::query::query;
 use crate::server::reply::Reply;
+use crate::server::{conditions, restart};
 
 const PRIMARY: &CStr = c"seckill.primary";
 
-type Notice = (u16, bool);
+const FREEZES_NEW_SALES: u16 = 1;
+/// Whoever reads this has all that was answered so far, and later answers will wait for it.
+const COUNTS_ALL_REPLICAS: u16 = 2;
 
+type Notice = (u16, u16);
+
+pub(super) static COUNTS_ALL: Global<bool> = Global::new(false);
 /// What the replicas know.
 static SENT: Global<Option<Notice>> = Global::new(None);
 
 fn current() -> Notice {
     let conditions = conditions::get();
-    (conditions.replicas_needed, conditions.freezes_new_sales)
+    let flags = u16::from(conditions.freezes_new_sales) * FREEZES_NEW_SALES
+        + u16::from(COUNTS_ALL.0.get()) * COUNTS_ALL_REPLICAS;
+    (conditions.replicas_needed, flags)
 }
 
 pub(super) fn is_due() -> bool {
@@ -38,10 +45,10 @@ pub(super) fn repeat() {
 
 /// Gives whether it has replicated something.
 pub(super) fn send_if_due(context: Context, has_replicas: bool) -> bool {
-    let notice @ (needed, freezes) = current();
+    let notice @ (needed, flags) = current();
     let sends = SENT.0.replace(Some(notice)) != Some(notice) && has_replicas;
     if sends {
-        context.tell_replicas(PRIMARY, [&c_string(needed), &c_string(u8::from(freezes))]);
+        context.tell_replicas(PRIMARY, [&c_string(needed), &c_string(flags)]);
     }
     sends
 }
@@ -78,11 +85,12 @@ unsafe extern "C" fn receive(
                 .parse::<u16>()
                 .ok()
         };
-        if let (Some(needed), Some(freezes), true) =
+        if let (Some(needed), Some(flags), true) =
             (number(1), number(2), context.has_replica_role())
         {
             watch::start(needed.saturating_sub(1));
-            conditions::update(|conditions| conditions.freezes_new_sales = freezes > 0);
+            conditions::update(|it| it.freezes_new_sales = flags & FREEZES_NEW_SALES != 0);
+            restart::note_counted(flags & COUNTS_ALL_REPLICAS != 0);
         }
     });
     OK

@@ -77,6 +77,10 @@ impl Tracker {
         self.needed() > 0 || self.awaited().next().is_some()
     }
 
+    pub fn counts_all(&self) -> bool {
+        self.replicas.len() <= self.most_in_step.into()
+    }
+
     pub fn has_replicas(&self) -> bool {
         !self.replicas.is_empty()
     }

@@ -153,6 +153,7 @@ fn publish(tracker: &Tracker) {
         ..before
     };
     conditions::update(|conditions| *conditions = now);
+    notice::COUNTS_ALL.0.set(tracker.counts_all());
     OPEN.0.set(tracker.open);
     if now.awaits_replicas {
         ACKNOWLEDGED.0.set(tracker.acknowledged);

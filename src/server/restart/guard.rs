@@ -31,6 +31,9 @@ struct Guard {
     starting: Option<Loaded>,
     is_replica: bool,
     has_caught_up: bool,
+    /// Whether its primary has ever counted this replica. A link that is up does not show that. `None`
+    /// while the primary may be of a release that does not say.
+    is_counted: Option<bool>,
     has_had_sales: bool,
     persists: bool,
     /// Whether the settings have each write synced to the AOF before its reply.
@@ -70,8 +73,10 @@ pub fn read_state(context: Context) {
 }
 
 pub fn note_format(format: c_int) {
-    if let Some(loaded) = &mut lock(&GUARD).starting {
-        loaded.a_recent_format |= format >= FIRST_FORMAT_WITH_STATE;
+    let (mut guard, is_recent) = (lock(&GUARD), format >= FIRST_FORMAT_WITH_STATE);
+    match &mut guard.starting {
+        Some(loaded) => loaded.a_recent_format |= is_recent,
+        None => guard.is_counted = is_recent.then(|| guard.is_counted == Some(true)),
     }
 }
 
@@ -133,12 +138,15 @@ pub fn note_role(is_replica: bool) {
     let was_replica = std::mem::replace(&mut guard.is_replica, is_replica);
     if is_replica {
         guard.has_caught_up &= was_replica;
+        if !was_replica {
+            guard.is_counted = guard.has_had_sales.then_some(false);
+        }
         guard.syncs = false;
         for stored in lock(&REGISTER).sales() {
             stored.sale.drop_owed_freeze();
             stored.count();
         }
-    } else if !guard.has_caught_up {
+    } else if !guard.has_caught_up || guard.is_counted == Some(false) {
         guard.freeze(Doubt::StaleReplica);
     }
     guard.save();
@@ -150,6 +158,11 @@ pub fn note_caught_up() {
     (guard.has_caught_up, guard.frozen_for) = (true, None);
     conditions::update(|conditions| conditions.freezes_new_sales = false);
     guard.save();
+}
+
+pub fn note_counted(is_counted: bool) {
+    let mut guard = lock(&GUARD);
+    guard.is_counted = guard.is_counted.max(Some(is_counted));
 }
 
 /// The file must know of the first sale before any client does.

@@ -4,6 +4,6 @@ mod guard;
 mod state;
 
 pub use guard::{
-    finish_start, note_caught_up, note_format, note_loading, note_role, note_sale, on_cron,
-    on_shutdown, read_state, save, warning,
+    finish_start, note_caught_up, note_counted, note_format, note_loading, note_role, note_sale,
+    on_cron, on_shutdown, read_state, save, warning,
 };
