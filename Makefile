@@ -63,7 +63,7 @@ bench-all: module ## measure that with an AOF and a replica too, and memory, lar
 
 figures: module ## run bench-all and the showdowns on Redis 8.8, and put their results in the manual
 	@export SECKILL_SERVER=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)}; \
-	for target in "bench-all CHART=docs/cost.svg" "showdown CHART=docs/showdown.svg" showdown-batchers bench-parts; do \
+	for target in "bench-all CHART=docs/cost.svg" "showdown CHART=docs/showdown.svg" showdown-batchers showdown-failover bench-parts; do \
 	  $(MAKE) --silent $$target >target/figures.md && scripts/figures <target/figures.md || exit; \
 	done
 
