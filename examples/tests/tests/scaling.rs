@@ -13,6 +13,8 @@ fn a_replica_turns_the_crowd_away_but_only_advises() {
     assert_eq!(check.text("SECKILL.CHECK phone mei ORDER o2"), "DUPLICATE");
     assert!(check.error("SECKILL.BUY phone raj").starts_with("READONLY"));
 
+    // So that the primary can run ahead of its replica.
+    buy.ok("SECKILL.CONFIG phone DURABLE NO");
     // A write pause holds back what the primary sends, as a slow link would.
     check.ok("CLIENT PAUSE 600000 WRITE");
     assert_eq!(buy.text("SECKILL.BUY phone raj ORDER o3"), "OK");
