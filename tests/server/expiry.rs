@@ -295,6 +295,10 @@ fn the_timer_sleeps_until_it_has_work() {
         count.unwrap().trim().parse().unwrap()
     };
     let (server, plain) = (Server::start(), Server::without_module(&[]));
+    let at_first = switches(&server);
+    wait_until("a server without a sale sleeps", || {
+        switches(&server) >= at_first + 10
+    });
     let mut client = server.client();
     client.ok("SECKILL.STOCK.SET later 1 HOLD 1h");
     client.ok("SECKILL.BUY later u");

@@ -22,7 +22,8 @@ const SOON_MS: u64 = 1;
 /// The pause after work that could not be done, or that is only a precaution.
 const RETRY_MS: u64 = 15;
 /// A hint is looked at this often at least, so that those of deleted sales do not pile up.
-const REVISIT_MS: u64 = 60 * 60 * 1000;
+/// Redis 7.0 spins while its next timer is over 35 minutes away, since it counts that in 32 bits.
+const REVISIT_MS: u64 = 30 * 60 * 1000;
 
 static HINTS: Mutex<Hints> = Mutex::new(Hints::new(REVISIT_MS));
 
