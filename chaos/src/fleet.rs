@@ -143,7 +143,7 @@ impl Fleet {
     }
 
     /// A role that came by a command is in no file until this.
-    pub fn save_roles(&self) {
+    pub(crate) fn save_roles(&self) {
         for server in &self.servers {
             server.client().ok("CONFIG REWRITE");
         }
@@ -176,7 +176,7 @@ impl Fleet {
         })
     }
 
-    pub(crate) fn is_primary(&self, node: usize) -> bool {
+    pub fn is_primary(&self, node: usize) -> bool {
         self.status(node, "replication", "role")
             .is_some_and(|role| role == "master")
     }

@@ -7,10 +7,11 @@ use serde_json::Value;
 use testkit::now_ms;
 
 use crate::reader::{Reader, Transcript};
+use crate::sales::ITEMS;
 use crate::split::Split;
 use crate::{
-    Action, BOOKS, BULKY, Breach, Crowd, Door, Evidence, Exchange, FAIR, Fault, Fleet, Layout,
-    PARTS, Persistence, Record, Report, SALES, Sale, Tool, Trade, Violation, tool_path, wait_until,
+    BOOKS, BULKY, Breach, Crowd, Door, Evidence, Exchange, FAIR, Fault, Fleet, Layout, PARTS,
+    Persistence, Record, Report, SALES, Sale, Tool, Trade, Violation, tool_path, wait_until,
 };
 
 /// With 1,000 bytes of `DATA` each, these fill more than three chunks of 64 KiB.
@@ -56,15 +57,10 @@ impl Trial {
             Rng::with_seed(seed),
             fleet.persistence == Persistence::Shipped,
         );
-        let mut crowd = Crowd::gather(&fleet.directory, may_freeze, &mut rng);
-        // The crowd may hold all the stock for a moment, and then an import is refused.
-        wait_until("the bulky sale is bulky", || {
-            crowd.import(BULKY, &[now_ms() + 60_000; BALLAST_ORDERS / 4], 1000, true);
-            crowd.count(|exchange| {
-                let action = &exchange.request.action;
-                matches!(action, Action::Place(Door::Import { .. }, _)) && exchange.is_ok()
-            }) >= BALLAST_ORDERS
-        });
+        let mut crowd = Crowd::gather(&fleet.directory, may_freeze);
+        let ballast = (BULKY, Door::Adopt { state: "cancelled" });
+        crowd.bring_in(&[ballast; BALLAST_ORDERS], ITEMS[0], 1000);
+        crowd.start_buying(&mut rng);
         Self {
             reader: Reader::follow(&fleet.directory),
             crowd,
@@ -102,7 +98,8 @@ impl Trial {
         let orders = self.crowd.count(Exchange::is_order) as u64;
         self.report.orders += orders;
         self.report.lost += orders;
-        self.crowd = Crowd::gather(&self.fleet.directory, false, &mut self.rng);
+        self.crowd = Crowd::gather(&self.fleet.directory, false);
+        self.crowd.start_buying(&mut self.rng);
         self.reader = Reader::follow(&self.fleet.directory);
         self.archive.clear();
     }
@@ -183,15 +180,18 @@ impl Trial {
     }
 
     /// Gives all quiet sales the same deadlines, and returns the last.
-    pub(crate) fn plant_holds(&mut self) -> u64 {
+    pub(crate) fn plant_holds(&self) -> u64 {
         let now = now_ms();
-        let deadlines: Vec<_> = (now + 1..=now + PLANTED_SPAN_MS)
+        let deadlines = (now + 1..=now + PLANTED_SPAN_MS)
             .rev()
-            .step_by(PLANTED_STEP_MS)
-            .collect();
-        for sale in Sale::quiet() {
-            self.crowd.import(sale, &deadlines, 0, false);
-        }
+            .step_by(PLANTED_STEP_MS);
+        let holds = |sale| {
+            deadlines
+                .clone()
+                .map(move |until| (sale, Door::Import { until }))
+        };
+        let holds: Vec<_> = Sale::quiet().flat_map(holds).collect();
+        self.crowd.bring_in(&holds, "", 0);
         now + PLANTED_SPAN_MS
     }
 

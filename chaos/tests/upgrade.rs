@@ -1,92 +1,127 @@
-//! From the first release to this one under a crowd, by the steps in docs/operating.md.
-//! `make test-upgrade` builds the first release, and names its folder in `SECKILL_FIRST_RELEASE`.
+//! From the last release to this one under a crowd, by the steps in CHANGELOG.md. `make test-upgrade`
+//! builds the last release, and sets the variables that are read here.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use seckill_chaos::{Ack, BOOKS, BULKY, Fault, Fleet, SALES, Trial, tool_path};
-use tempfile::TempDir;
+use seckill_chaos::{BOOKS, BULKY, Cut, Fate, Fault, Fleet, Layout, Trial, tool_path};
 use testkit::{Server, module_path, wait_until};
 
+fn path(variable: &str) -> PathBuf {
+    let path = std::env::var_os(variable);
+    path.unwrap_or_else(|| panic!("make test-upgrade sets {variable}"))
+        .into()
+}
+
 /// As `install` does: a new file, not new bytes in the one that the servers have loaded.
-fn install(module: &Path, at: &Path) {
-    let beside = at.with_extension("new");
+fn install(module: &Path) {
+    let beside = module_path().with_extension("new");
     fs::copy(module, &beside).unwrap();
-    fs::rename(beside, at).unwrap();
+    fs::rename(beside, module_path()).unwrap();
 }
 
-/// For each server, whether it has the new module.
-fn upgraded(trial: &Trial) -> Vec<bool> {
-    let knows_amend =
-        |server: &Server| !server.client().ok("COMMAND INFO SECKILL.AMEND")[0].is_null();
-    trial.fleet.servers.iter().map(knows_amend).collect()
+fn is_upgraded(server: &Server) -> bool {
+    !(server.client().info("seckill", "seckill_held_replies")).is_empty()
 }
 
-#[test]
-fn an_upgrade_under_load_loses_nothing() {
-    let old = std::env::var_os("SECKILL_FIRST_RELEASE");
-    let old = PathBuf::from(old.expect("make test-upgrade sets SECKILL_FIRST_RELEASE"));
-    let folder = TempDir::new().unwrap();
-    let module = folder.path().join("libseckill.so");
-    install(&old.join("libseckill.so"), &module);
+/// Gives a server that is ready to start from the backup.
+fn back_up(server: &Server) -> Server {
+    let mut client = server.client();
+    wait_until("the backup has begun", || client.call("BGSAVE").is_ok());
+    wait_until("the backup is taken", || {
+        client.info("persistence", "rdb_bgsave_in_progress") == "0"
+    });
+    let restored = Server::prepare(&["appendonly no", "save 3600 1"]);
+    let [from, to] = [server, &restored].map(|it| it.dir().join("dump.rdb"));
+    fs::copy(from, to).unwrap();
+    restored
+}
 
-    // Without WAIT, since a pair has no replica to wait for while one of them restarts.
-    let mut trial = Trial::of_first_release(Fleet::pair_with(&module), Ack::Reply, 1);
+/// `SENTINEL FAILOVER` lets the old primary sell on for a moment. `SHUTDOWN` first stops the writes
+/// and waits for the replicas.
+fn shut_down_for_sentinel(fleet: &mut Fleet, primary: usize) {
+    let replica = fleet.replicas_of(primary)[0];
+    let _ = fleet.servers[primary].client().call("SHUTDOWN");
+    wait_until("the replica is promoted", || {
+        !fleet.servers[primary].is_running() && fleet.is_primary(replica)
+    });
+    fleet.servers[primary].kill();
+    fleet.servers[primary].configure(&fleet.follow(replica));
+    fleet.servers[primary].launch();
+}
+
+fn upgrade_with_a_replica(trial: &mut Trial, primary: usize) {
+    let replica = trial.fleet.replicas_of(primary)[0];
+    let upgraded =
+        |trial: &Trial| [primary, replica].map(|it| is_upgraded(&trial.fleet.servers[it]));
+    trial.strike(Fault::RestartReplica);
+    assert_eq!(upgraded(trial), [false, true]);
+    if let Layout::Sentinel { .. } = trial.fleet.layout {
+        shut_down_for_sentinel(&mut trial.fleet, primary);
+    } else {
+        trial.strike(Fault::Switchover);
+        // Answers are held from now on, also for a replica of the last release.
+        trial.strike(Fault::CutLink(Cut::Silent));
+        let deposed = &trial.fleet.servers[primary];
+        let damaged = deposed.client().info("seckill", "seckill_damaged_sales");
+        assert_eq!(damaged, "0");
+        trial.strike(Fault::RestartReplica);
+
+        // It did not know one command of its successor, and said so in alarming words.
+        let deposed = &trial.fleet.servers[primary];
+        let log = deposed.log();
+        let lines = log.lines().filter(|it| !it.contains("seckill.primary"));
+        let rest = Vec::from_iter(lines).join("\n");
+        fs::write(deposed.dir().join("server.log"), rest).unwrap();
+    }
+    assert_eq!(upgraded(trial), [true, true]);
+    trial.strike(Fault::Failover(Some(Cut::Silent), Fate::Killed));
+}
+
+/// In a cluster, it is one shard's turn while the others run the last release.
+fn upgrade(layout: Layout) {
+    let old = path("SECKILL_LAST_RELEASE");
+    install(&old.join("libseckill.so"));
+    let mut trial = Trial::begin(layout, 1);
     trial.tool.program = old.join("seckill");
     trial.keep_books();
-    let (url, follow) = (
-        trial.fleet.url(BULKY),
-        format!("sync {} --to {BOOKS}", BULKY.key),
-    );
-    let mut sync = trial.tool.start(&url, &follow);
-    // So the files hold both a snapshot and effects of the first release.
+    let follow = format!("sync {} --to {BOOKS}", BULKY.key);
+    let mut sync = trial.tool.start(&trial.fleet.url(BULKY), &follow);
+    // So the files hold both a snapshot and effects of the last release.
     trial.strike(Fault::Rewrite { preamble: true });
-    assert_eq!(upgraded(&trial), [false, false]);
+    let primary = trial.fleet.owner(BULKY);
+    assert!(!is_upgraded(&trial.fleet.servers[primary]));
+    let mut restored = back_up(&trial.fleet.servers[primary]);
 
-    let mut primary = trial.fleet.servers[0].client();
-    primary.ok("BGSAVE");
-    wait_until("the backup is taken", || {
-        primary.info("persistence", "rdb_bgsave_in_progress") == "0"
-    });
-    let mut restored = Server::prepare(&["appendonly no"]);
-    let backup = trial.fleet.servers[0].dir().join("dump.rdb");
-    fs::copy(backup, restored.dir().join("dump.rdb")).unwrap();
-
-    // The tool goes first, and migrates the tables.
     sync.assert_running();
     drop(sync);
     trial.tool.program = tool_path().into();
-    let mut sync = trial.tool.start(&url, &follow);
+    let mut sync = trial.tool.start(&trial.fleet.url(BULKY), &follow);
 
-    install(module_path(), &module);
-    trial.strike(Fault::RestartReplica);
-    assert_eq!(upgraded(&trial), [false, true]);
-    trial.strike(Fault::Switchover);
-    trial.strike(Fault::RestartReplica);
-    assert_eq!(upgraded(&trial), [true, true]);
-    // It did not understand its successor, and its log says so. The restart has cured that.
-    let deposed = &trial.fleet.servers[0];
-    assert!(deposed.log().contains("damaged") && !deposed.log().contains("BUG REPORT"));
-    assert_eq!(
-        deposed.client().info("seckill", "seckill_damaged_sales"),
-        "0"
-    );
-    fs::write(deposed.dir().join("server.log"), "").unwrap();
-
-    // The sales of the first release now take every new command, and keep what it does.
-    trial.modernise();
+    install(&path("SECKILL_NEW_MODULE"));
+    if layout == Layout::Single {
+        trial.strike(Fault::Restart);
+        assert!(is_upgraded(&trial.fleet.servers[primary]));
+    } else {
+        upgrade_with_a_replica(&mut trial, primary);
+    }
     trial.strike(Fault::Restart);
-    trial.strike(Fault::Switchover);
-    wait_until("a sale of the first release is trimmed", || {
-        let info = format!("SECKILL.INFO {}", seckill_chaos::SHELF.key);
-        trial.fleet.servers[0].client().ok(&info)["trimmed"] != 0
-    });
     sync.assert_running();
     drop(sync);
     let (report, _) = trial.finish();
-    println!("{report}");
+    println!("{layout:?}: {report}");
     assert_eq!((report.lost, report.divergences), (0, 0), "{report}");
 
     restored.launch();
-    assert_eq!(restored.client().ok("DBSIZE"), SALES.len());
+    let info = restored.client().ok(&format!("SECKILL.INFO {}", BULKY.key));
+    assert_eq!(info["state"], "open");
+}
+
+/// One test, since all the servers load the module from one place.
+#[test]
+fn an_upgrade_under_load_loses_nothing_and_freezes_nothing() {
+    upgrade(Layout::Single);
+    upgrade(Layout::Pair);
+    upgrade(Layout::Sentinel { replicas: 1 });
+    upgrade(Layout::Cluster);
 }

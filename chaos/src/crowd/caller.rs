@@ -8,7 +8,7 @@ use std::time::Instant;
 use serde_json::Value;
 use testkit::{Answer, PATIENCE};
 
-use crate::link::Link;
+use crate::link::{Directory, Link};
 use crate::{Action, Door, Exchange, Reply, Request, Sale, details, sleep_ms, text};
 
 const RESEND_MS: u64 = 20;
@@ -59,6 +59,13 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn new(directory: &Arc<Directory>, shared: &Arc<Shared>) -> Self {
+        Self {
+            link: Link::new(directory),
+            shared: shared.clone(),
+        }
+    }
+
     pub fn serial(&self) -> u64 {
         self.shared.labels.fetch_add(1, Relaxed)
     }

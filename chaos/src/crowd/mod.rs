@@ -11,9 +11,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::link::Link;
-use crate::sales::ITEMS;
-use crate::{Action, Directory, Door, Exchange, Purchase, Request, SALES, Sale, Trade, wait_until};
+use crate::{Action, Directory, Door, Exchange, Purchase, Request, SALES, Sale, wait_until};
 use buyer::Buyer;
 pub(crate) use caller::Lot;
 use caller::{Caller, Shared};
@@ -23,40 +21,40 @@ const BUYERS: usize = 6;
 const IMPATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Crowd {
+    directory: Arc<Directory>,
     shared: Arc<Shared>,
     organiser: Caller,
     buyers: Vec<JoinHandle<()>>,
 }
 
 impl Crowd {
-    /// Opens the sales and starts buying. Where a crash can lose orders, the buyers must leave
-    /// `FROZEN` to the module.
-    pub fn gather(directory: &Arc<Directory>, may_freeze: bool, rng: &mut Rng) -> Self {
+    /// Opens the sales. Where a crash can lose orders, the buyers must leave `FROZEN` to the module.
+    pub fn gather(directory: &Arc<Directory>, may_freeze: bool) -> Self {
         let shared = Arc::new(Shared {
             may_freeze,
             ..Shared::default()
         });
-        let caller = || Caller {
-            link: Link::new(directory),
-            shared: shared.clone(),
-        };
         let mut crowd = Self {
-            organiser: caller(),
-            shared: shared.clone(),
+            organiser: Caller::new(directory, &shared),
+            directory: directory.clone(),
+            shared,
             buyers: Vec::new(),
         };
         for sale in SALES {
             (sale.opening().into_iter()).for_each(|command| crowd.set_up(sale, command));
         }
+        crowd
+    }
+
+    pub fn start_buying(&mut self, rng: &mut Rng) {
         for number in 0..BUYERS {
-            let mut caller = caller();
+            let mut caller = Caller::new(&self.directory, &self.shared);
             if number % 2 == 1 {
                 caller.link.timeout = IMPATIENCE;
             }
             let buyer = Buyer::new(number, caller, rng.fork());
-            crowd.buyers.push(std::thread::spawn(|| buyer.shop()));
+            self.buyers.push(std::thread::spawn(|| buyer.shop()));
         }
-        crowd
     }
 
     pub(crate) fn set_up(&mut self, sale: Sale, command: String) {
@@ -91,32 +89,30 @@ impl Crowd {
         self.shared.notes().lot = Some(lot);
     }
 
-    /// Imports orders into `sale` with these deadlines and this much `DATA`, cancelling them if asked.
-    pub(crate) fn import(
-        &mut self,
-        sale: Sale,
-        deadlines: &[u64],
-        data_bytes: usize,
-        cancel: bool,
-    ) {
-        let item = if sale.trade == Trade::Held {
-            ITEMS[0]
-        } else {
-            ""
+    /// Brings in orders for one unit of `item` each, with this much `DATA`. It takes several
+    /// connections, since each answer waits for the replicas.
+    pub(crate) fn bring_in(&self, orders: &[(Sale, Door)], item: &str, data_bytes: usize) {
+        let send = |orders: &[(Sale, Door)]| {
+            let mut caller = Caller::new(&self.directory, &self.shared);
+            for &(sale, door) in orders {
+                let label = format!("i{}", caller.serial());
+                let purchase = Purchase {
+                    user: label.clone(),
+                    lines: [(item.to_owned(), 1)].into(),
+                    data: format!("{label:.<data_bytes$}"),
+                };
+                caller.ask(vec![Request::new(
+                    sale,
+                    &label,
+                    Action::Place(door, purchase),
+                )]);
+            }
         };
-        let mut requests = Vec::new();
-        for &until in deadlines {
-            let label = format!("i{}", self.organiser.serial());
-            let purchase = Purchase {
-                user: label.clone(),
-                lines: [(item.to_owned(), 1)].into(),
-                data: format!("{label:.<data_bytes$}"),
-            };
-            let import = Action::Place(Door::Import { until }, purchase);
-            requests.push(Request::new(sale, &label, import));
-            requests.extend(cancel.then(|| Request::new(sale, &label, Action::Cancel)));
-        }
-        self.organiser.ask(requests);
+        std::thread::scope(|scope| {
+            for share in orders.chunks(6) {
+                scope.spawn(|| send(share));
+            }
+        });
     }
 
     pub fn history(&self) -> Vec<Exchange> {

@@ -55,7 +55,6 @@ pub fn reshard(trial: &mut Trial, is_atomic: bool, is_stalled: bool) {
 
     // Again, because the steps above may have outlasted the first lot.
     trial.plant_holds();
-    let fleet = &trial.fleet;
     let plan = Move {
         fleet,
         source,

@@ -22,11 +22,8 @@ struct Moment {
 fn every_cut_keeps_what_was_acknowledged_before_it_and_no_half_order() {
     let writer = Server::with(&["appendfsync always"]);
     let path = newest_aof(&writer);
-    let mut crowd = Crowd::gather(
-        &Directory::of_one(writer.port()),
-        true,
-        &mut Rng::with_seed(1),
-    );
+    let mut crowd = Crowd::gather(&Directory::of_one(writer.port()), true);
+    crowd.start_buying(&mut Rng::with_seed(1));
     // The cuts begin once holds are expiring, so that they meet every kind of record.
     wait_until("a hold has expired", || {
         writer.client().info("seckill", "seckill_orders_expired") != "0"
