@@ -1,4 +1,7 @@
 //! A whole sale on a private server: the rush, payment, expiry, resale, and the orders in SQL.
+//! Then another, in which the server dies.
+
+mod failover;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,22 +23,22 @@ fn main() {
     println!("\n{BUYERS} buyers, each on a connection of their own, click twice:");
     let winners = rush(&server, "buyer", 2);
     assert_eq!(winners.len(), UNITS);
-    show_stock(&mut client);
+    show_stock(&mut client, "phone");
 
     println!("\n{PAYERS} winners pay. The others walk away, and nobody tells the server.");
     pay(&mut client, &winners[..PAYERS]);
-    show_stock(&mut client);
+    show_stock(&mut client, "phone");
     println!("\nTheir holds run out:");
     wait_until("the holds have expired", || {
         client.ok("SECKILL.INFO phone")["held"] == 0
     });
-    show_stock(&mut client);
+    show_stock(&mut client, "phone");
 
     println!("\n{BUYERS} latecomers click once, and those who win pay:");
     let winners = rush(&server, "latecomer", 1);
     assert_eq!(winners.len(), UNITS - PAYERS);
     pay(&mut client, &winners);
-    show_stock(&mut client);
+    show_stock(&mut client, "phone");
     println!(
         "\n> SECKILL.BUY phone straggler\n{}",
         client.reply("SECKILL.BUY phone straggler")
@@ -43,10 +46,9 @@ fn main() {
 
     let database = repository().join("target/demo.sqlite");
     land_in_sqlite(&server, &database);
-    println!(
-        "\nThe orders are in {}. Stopping the server.",
-        database.display()
-    );
+    println!("\nThe orders are in {}.", database.display());
+
+    failover::show(&server);
 }
 
 /// Prints the tally and gives the winning order ids.
@@ -92,8 +94,8 @@ fn pay(client: &mut Client, orders: &[String]) {
     }
 }
 
-fn show_stock(client: &mut Client) {
-    let info = client.ok("SECKILL.INFO phone");
+fn show_stock(client: &mut Client, key: &str) {
+    let info = client.ok(&format!("SECKILL.INFO {key}"));
     println!(
         "  stock: {} available, {} held, {} sold",
         info["available"], info["held"], info["sold"]
