@@ -93,11 +93,6 @@ fn upgrade(layout: Layout) {
     assert!(!is_upgraded(&trial.fleet.servers[primary]));
     let mut restored = back_up(&trial.fleet.servers[primary]);
 
-    sync.assert_running();
-    drop(sync);
-    trial.tool.program = tool_path().into();
-    let mut sync = trial.tool.start(&trial.fleet.url(BULKY), &follow);
-
     install(&path("SECKILL_NEW_MODULE"));
     if layout == Layout::Single {
         trial.strike(Fault::Restart);
@@ -105,7 +100,11 @@ fn upgrade(layout: Layout) {
     } else {
         upgrade_with_a_replica(&mut trial, primary);
     }
-    trial.strike(Fault::Restart);
+    sync.assert_running();
+    drop(sync);
+    trial.tool.program = tool_path().into();
+    let mut sync = trial.tool.start(&trial.fleet.url(BULKY), &follow);
+    trial.strike(Fault::Rewrite { preamble: false });
     sync.assert_running();
     drop(sync);
     let (report, _) = trial.finish();
