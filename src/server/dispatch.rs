@@ -173,8 +173,10 @@ fn fail(host: &ServerHost, report: &Report, reply: &mut Reply, error: Option<Err
     }
     counters::NOREPLICAS.add(error.0.starts_with("NOREPLICAS").into());
     // A deposed primary would call its successor's events lost.
-    if error.0.starts_with("DIVERGED") && host.conditions().awaits_replicas && host.may_block() {
-        let round = replicas::fresh_round();
+    if error.0.starts_with("DIVERGED")
+        && host.may_block()
+        && let Some(round) = replicas::fresh_round()
+    {
         return replicas::hold(host.context, round, Recording::of_error(&error));
     }
     reply.fail(&error);

@@ -129,6 +129,8 @@ fn a_demoted_primary_shows_no_event_that_its_replica_never_had() {
     pair.client
         .ok(&format!("REPLICAOF 127.0.0.1 {}", back.port()));
     assert_error(pair.client.call(&read), "UNSURE");
+    let ahead = format!("SECKILL.EVENTS s {}", events(&mut heir, "s", "0").1);
+    assert_error(pair.client.call(&ahead), "UNSURE");
     back.heal();
     pair.primary.catch_up_with(&pair.replica);
     assert_eq!(pair.client.ok(&read)["events"][0]["order"]["user"], "kept");

@@ -65,11 +65,12 @@ pub fn set_minimum(minimum: Option<u16>) {
     IS_LOOK_DUE.0.set(true);
 }
 
-/// A round that only those can acknowledge who still follow this server.
-pub fn fresh_round() -> Round {
+/// A round that only those can acknowledge who still follow this server, if any is waited for.
+pub fn fresh_round() -> Option<Round> {
+    let round = Some(OPEN.0.get()).filter(|&open| open > ACKNOWLEDGED.0.get())?;
     notice::repeat();
-    CHANGED.0.set(OPEN.0.get());
-    OPEN.0.get()
+    CHANGED.0.set(round);
+    Some(round)
 }
 
 pub fn on_replica_change() {
