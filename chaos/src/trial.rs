@@ -230,6 +230,8 @@ impl Trial {
             "{} violations, starting with {shown:#?}",
             violations.len()
         );
+        let is_alarmed = self.report.divergences > 0 && !self.may_lose();
+        assert!(!is_alarmed, "the reader was told DIVERGED without a loss");
         self.audit_books(&sales);
         // In this order: a replica that is told to reload its AOF complains of its primary's pings.
         self.fleet.assert_logs_are_clean();
