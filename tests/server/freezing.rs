@@ -336,6 +336,7 @@ fn a_transaction_that_a_restart_would_drop_is_refused() {
     let log_in = |server: &Server| {
         let mut client = Client::resp2(server.port()).unwrap();
         client.ok("AUTH app secret");
+        wait_until("it has loaded", || client.call("PING").is_ok());
         client
     };
     let mut client = log_in(&server);
