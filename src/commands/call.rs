@@ -134,9 +134,24 @@ impl Call<'_> {
         rules: &RuleChanges,
         decide: impl FnOnce(&mut Change) -> Result<Answer, Fault>,
     ) -> Result<(), Error> {
+        let answer = self.change_or_create(rules, decide)?;
+        self.out.answer(answer);
+        Ok(())
+    }
+
+    /// The same, with the reply left to the caller.
+    pub(super) fn change_or_create(
+        &mut self,
+        rules: &RuleChanges,
+        decide: impl FnOnce(&mut Change) -> Result<Answer, Fault>,
+    ) -> Result<Answer, Error> {
         self.out.report.waits = Waits::under(rules);
-        if self.key.open()?.is_some() {
-            return self.write(decide);
+        if let Some(sale) = self.key.open()? {
+            return Ok(decide(&mut self.out.begin(
+                sale,
+                self.command,
+                self.host,
+            )?)?);
         }
         let mut sale = Sale::default();
         let mut change = self.out.begin(&mut sale, self.command, self.host)?;
@@ -148,8 +163,7 @@ impl Call<'_> {
             }
             self.key.create(sale);
         }
-        self.out.answer(answer);
-        Ok(())
+        Ok(answer)
     }
 
     /// A write that can give details.

@@ -8,7 +8,7 @@ pub const UNITS_MAX: u64 = 1_000_000_000_000_000;
 pub const LINES_MAX: usize = 100;
 pub const ITEMS_MAX: usize = 100_000;
 pub const REFUNDS_MAX: usize = 100;
-/// Purchases in one `MBUY`, and users in one `ACCESS`.
+/// Purchases in one `MBUY`, users in one `ACCESS`, orders in one `ADOPT`, items in one `STOCK.SET`.
 pub const BATCH_MAX: usize = 1000;
 /// Above the longest order that `ORDERS` can give.
 pub const ORDER_JSON_BYTES_MAX: usize = 8 << 20;
@@ -52,6 +52,8 @@ pub const WRITE_BATCH_MAX: usize = 32;
 pub const SWEEP_BATCH_MAX: usize = 256;
 /// Work is counted in lines too: this many of them weigh as much as one order or event.
 pub const LINES_PER_STEP: usize = 4;
+/// The work of an `ADOPT` of many orders, counted in the bytes of JSON that take as long to read.
+pub const ADOPT_BYTES_MAX: usize = 128 * 1024;
 pub const TRIM_STEPS_MAX: usize = 256;
 pub const SCAN_STEPS_MAX: usize = 4096;
 pub const RANK_STEPS_MAX: usize = 1024;

@@ -16,7 +16,7 @@ mod store;
 mod terms;
 
 pub use decide::{
-    Adoption, Amendment, Change, Confirmation, Direction, Guard, Purchase, QuotaRequest,
+    Adoption, Amendment, Change, Confirmation, Direction, Guard, ItemStock, Purchase, QuotaRequest,
     RefundRequest, RefundWanted, Terms, Vouching,
 };
 pub use format::{Cursor, Effect, FORMAT_VERSION};

@@ -36,7 +36,10 @@ pub fn no_unit_is_stranded(node: &mut Node, key: &'static str) {
 pub fn wins_are_fair(node: &mut Node, key: &'static str, request: &Request, events: &[Event]) {
     use Request::*;
     // These may go past a rule, or tighten one after the list was served.
-    let is_exempt = matches!(request, Import(..) | Adopt(_) | Carry { .. } | Quota(..));
+    let is_exempt = matches!(
+        request,
+        Import(..) | Adopt(_) | AdoptMany(_) | Carry { .. } | Quota(..)
+    );
     let is_win = |event: &&Event| match event["type"].as_str() {
         Some("placed") => true,
         Some("confirmed") => event["from"] == "expired",
@@ -151,7 +154,8 @@ pub fn replicates_as_promised(
 
 /// Whether a failover must not take the answer back.
 pub fn vouches(request: &Request, reply: &Result<Value, Error>) -> bool {
-    let buys = request.places_orders() && !matches!(request, Request::Adopt(_));
+    let buys =
+        request.places_orders() && !matches!(request, Request::Adopt(_) | Request::AdoptMany(_));
     words(reply).any(|word| is_promise(request, word) || buys && word == "DUPLICATE")
 }
 
@@ -159,6 +163,7 @@ fn is_promise(request: &Request, word: &str) -> bool {
     match request {
         Request::Sweep => false,
         Request::Adopt(adoption) if adoption.is_dry_run => false,
+        Request::AdoptMany(all) if all[0].is_dry_run => false,
         Request::Settle(..) => word == "OK" || word.starts_with("ORDER_"),
         _ => (word == "OK" || word == "WAITING") && request.is_write(),
     }

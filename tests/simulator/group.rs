@@ -83,6 +83,8 @@ impl Group {
     pub fn trim(&mut self, key: &'static str, (cursor, seq): (&str, usize), before: u64) -> bool {
         let (now, module) = (self.now(), &mut self.primary.module);
         let reply = module.call(&["SECKILL.TRIM", key, cursor, "BEFORE", &before.to_string()]);
+        let is_final = reply == Ok("OK".into()) && module.conditions.awaits_replicas;
+        assert!(is_final || !module.was_held, "{reply:?} to TRIM is held");
         let Some(sale) = self.primary.model.sales.get_mut(key) else {
             assert_eq!(reply, Ok("NO_SALE".into()));
             return true;

@@ -40,7 +40,7 @@ fn small_sales_agree_with_the_model() {
          confirmed from expired; placed from waiting; cancelled from waiting; adopted as waiting; \
          adopted as refunded; carried; quota; access; drawn; transfer; alone; scan; failover; \
          NOREPLICAS; a held reply; a start in doubt; \
-         a batch compared with single purchases",
+         a batch compared with single purchases; a batch of orders that stopped early",
     );
 }
 

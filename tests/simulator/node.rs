@@ -121,14 +121,24 @@ impl Node {
         let command = || format!("{} at {}", args.join(" "), at.now);
 
         note(COMMANDS);
-        let predicted = self.model.run(key, request, at);
-        match (self.module.call(&args), &predicted) {
-            (Ok(mut reply), Ok(predicted)) => {
-                if let (Some("JSON"), Some(text)) = (format, reply.as_str())
-                    && !predicted.is_string()
-                {
-                    reply = serde_json::from_str(text).expect("FORMAT JSON gives JSON");
-                }
+        let reply = self.module.call(&args).map(|reply| match reply.as_str() {
+            Some(json) if format == Some("JSON") && json.starts_with(['{', '[']) => {
+                serde_json::from_str(json).expect("FORMAT JSON gives JSON")
+            }
+            _ => reply,
+        });
+        let predicted = match (request, &reply) {
+            // How far it gets is the module's choice.
+            (Request::AdoptMany(all), Ok(Value::Array(some))) if some.len() < all.len() => {
+                assert!(!some.is_empty(), "{} gets nowhere", command());
+                note("a batch of orders that stopped early");
+                let done = Request::AdoptMany(all[..some.len()].to_vec());
+                self.model.run(key, &done, at)
+            }
+            _ => self.model.run(key, request, at),
+        };
+        match (reply, &predicted) {
+            (Ok(reply), Ok(predicted)) => {
                 let same = match (&reply, predicted) {
                     _ if request.has_details() && format.is_none() => reply == words(predicted),
                     (Value::Array(page), Value::Array(full)) if request.is_listing() => {

@@ -9,6 +9,8 @@ pub type Line = (ItemName, u64);
 #[derive(Clone, Debug)]
 pub enum Request {
     Set(SetStock),
+    /// All of named items, without a condition.
+    SetMany(Vec<SetStock>),
     Add {
         delta: i64,
         item: ItemName,
@@ -36,6 +38,8 @@ pub enum Request {
     Join(Purchase),
     Import(Purchase, Import),
     Adopt(Adoption),
+    /// All with the same options.
+    AdoptMany(Vec<Adoption>),
     /// `ADOPT ... TRIMMED`.
     Carry {
         units: u64,
@@ -189,6 +193,15 @@ impl Purchase {
     }
 }
 
+impl Adoption {
+    pub fn address(&self) -> Address {
+        Address {
+            id: self.order["id"].as_str().map(str::to_owned),
+            user: self.order["user"].as_str().map(str::to_owned),
+        }
+    }
+}
+
 impl Request {
     pub fn config(item: &ItemName, rules: &[Rule]) -> Self {
         Self::Config {
@@ -215,7 +228,10 @@ impl Request {
 
     pub fn places_orders(&self) -> bool {
         use Request::*;
-        matches!(self, Buy(_) | Batch(_) | Join(_) | Import(..) | Adopt(_))
+        matches!(
+            self,
+            Buy(_) | Batch(_) | Join(_) | Import(..) | Adopt(_) | AdoptMany(_)
+        )
     }
 
     /// The order and user that the command is about.
@@ -224,10 +240,7 @@ impl Request {
         match self {
             Buy(ask) | Join(ask) | Import(ask, _) | Check(ask) => ask.address(),
             Settle(_, address) | Orders(address, _) => address.clone(),
-            Adopt(Adoption { order, .. }) => Address {
-                id: order["id"].as_str().map(str::to_owned),
-                user: order["user"].as_str().map(str::to_owned),
-            },
+            Adopt(adoption) => adoption.address(),
             Quotas(user) => Address {
                 id: None,
                 user: user.clone(),

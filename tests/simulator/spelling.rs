@@ -36,6 +36,12 @@ fn spelling_of(request: &Request) -> Spelling {
             .flag("NX", set.nx)
             .option("IFVERSION", &set.if_version)
             .rules(&set.rules),
+        SetMany(sets) => sets.iter().fold(command("STOCK.SET"), |spelling, set| {
+            let name = set.item.as_ref().expect("it has a name");
+            let rules = Spelling::default().rules(&set.rules).clauses;
+            let head = spelling.then("ITEM").then(name).then(set.total);
+            rules.iter().flatten().fold(head, Spelling::then)
+        }),
         Add { delta, item, id } => (command("STOCK.ADD").then(delta))
             .option("ITEM", item)
             .option("ID", id),
@@ -75,6 +81,13 @@ fn spelling_of(request: &Request) -> Spelling {
         Adopt(adoption) => (command("ADOPT").then(&adoption.order))
             .flag("KEEPNUMBER", adoption.keeps_number)
             .flag("DRYRUN", adoption.is_dry_run),
+        AdoptMany(adoptions) => {
+            let orders = adoptions.iter().map(|it| it.order.to_string());
+            let mut spelling = (command("ADOPT").flag("KEEPNUMBER", adoptions[0].keeps_number))
+                .flag("DRYRUN", adoptions[0].is_dry_run);
+            spelling.tail = ["ORDERS".into()].into_iter().chain(orders).collect();
+            spelling
+        }
         Carry {
             units,
             item,

@@ -66,7 +66,7 @@ pub fn checked(command: &str, reply: Value, flat: bool) -> Result<Value, String>
         "FLOWS" => list(reply, "flow", flat),
         "SCAN" => map(reply, "scan", flat),
         "EVENTS" => map(reply, "page", flat),
-        "MBUY" => list(reply, "details", flat),
+        "MBUY" | "ADOPT ORDERS" => list(reply, "details", flat),
         _ => map(reply, "details", flat),
     }
 }

@@ -115,7 +115,10 @@ impl Telling {
 
     /// Sends a command in this telling's format, and checks the shape of its reply.
     fn call_module(&mut self, mut words: Vec<&str>, pattern: &Pattern) -> Result<Answer, String> {
-        let name = words[0].to_uppercase();
+        let mut name = words[0].to_uppercase();
+        if name == "ADOPT" && words.contains(&"ORDERS") {
+            name += " ORDERS";
+        }
         let is_listing = LISTINGS.contains(&name.as_str());
         if self.format == Format::Json && !matches!(pattern, Pattern::Error { .. }) {
             if let Some(at) = words.windows(2).position(|pair| pair == ["FORMAT", "MAP"]) {

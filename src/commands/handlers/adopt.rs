@@ -1,21 +1,22 @@
-//! Putting back an order, given as `ORDERS ... FORMAT JSON` gave it.
+//! Putting back orders, each given as `ORDERS ... FORMAT JSON` gave it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde::{Deserialize, Deserializer};
 
-use super::basket::{Basket, PER_LINE};
-use crate::commands::args::Args;
+use super::basket::Basket;
+use crate::commands::args::{Args, token};
 use crate::commands::call::{Access, Call, Command, Format};
 use crate::commands::durability::check_eviction;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, FORMAT, ITEM, KEY, Kind, option, positional};
-use crate::commands::values;
+use crate::commands::{values, views};
 use crate::sale::limits::{
-    ADOPTED_MAX, COUNTER_MAX, ORDER_JSON_BYTES_MAX, QUANTITY_MAX, REFUNDS_MAX, TIME_MS_MAX,
-    TIME_MS_MIN,
+    ADOPT_BYTES_MAX, ADOPTED_MAX, BATCH_MAX, COUNTER_MAX, ORDER_JSON_BYTES_MAX, QUANTITY_MAX,
+    REFUNDS_MAX, TIME_MS_MAX, TIME_MS_MIN,
 };
-use crate::sale::{Adoption, Name, Number, RefundWanted, State, UnixMs, Want};
+use crate::sale::{Adoption, Answer, Name, Number, Outcome, RefundWanted, State, UnixMs, Want};
 
 /// How much of the JSON reader's message an error repeats, since it may quote the input.
 const MESSAGE_CHARS_MAX: usize = 200;
@@ -24,6 +25,9 @@ const KEEPNUMBER: Arg = option("KEEPNUMBER", "keepnumber", Kind::Flag);
 const DRYRUN: Arg = option("DRYRUN", "dryrun", Kind::Flag);
 const AN_ORDER: &[Arg] = &[positional("json", Kind::Text), KEEPNUMBER, DRYRUN, FORMAT];
 
+const JSONS: Arg = option("ORDERS", "json", Kind::Text).required().to_the_end();
+const MANY_ORDERS: &[Arg] = &[KEEPNUMBER, DRYRUN, FORMAT, JSONS];
+
 const TRIMMED: Arg = option("TRIMMED", "units", Kind::Integer).required();
 const ORDERS: Arg = option("ORDERS", "orders", Kind::Integer);
 const BUYERS: Arg = option("BUYERS", "buyers", Kind::Integer);
@@ -31,23 +35,30 @@ const COUNTERS: &[Arg] = &[TRIMMED, ITEM, ORDERS, BUYERS];
 
 const FORMS: Kind = Kind::OneOf(&[
     positional("order", Kind::Block(AN_ORDER)),
+    positional("orders", Kind::Block(MANY_ORDERS)),
     positional("counters", Kind::Block(COUNTERS)),
 ]);
 
 pub const ADOPT: Command = Command {
     name: "seckill.adopt",
-    summary: "Puts an order back exactly as it was, or the counters of a trimmed sale.",
-    complexity: PER_LINE,
+    summary: "Puts orders back exactly as they were, or the counters of a trimmed sale.",
+    complexity: "O(N) where N is the number of items in the orders",
     since: "0.2.0",
     arity: -3,
     access: Access::Grow,
     is_fast: true,
     args: &[KEY, positional("what", FORMS)],
-    handler: |call, args| match args.rest() {
-        [first, ..] if first.eq_ignore_ascii_case(b"TRIMMED") => {
+    handler: |call, args| {
+        let starts_with = |arg: &Arg| {
+            (args.rest().first()).is_some_and(|it| it.eq_ignore_ascii_case(token(arg).as_bytes()))
+        };
+        if starts_with(&TRIMMED) {
             counters(call, args.in_form(COUNTERS))
+        } else if MANY_ORDERS.iter().any(starts_with) {
+            orders(call, args.in_form(MANY_ORDERS))
+        } else {
+            order(call, args.in_form(AN_ORDER))
         }
-        _ => order(call, args.in_form(AN_ORDER)),
     },
 };
 
@@ -118,8 +129,61 @@ fn order(call: &mut Call, mut args: Args) -> Result<(), Error> {
     let host = call.host;
     call.write_order(Format::of(&options)?, |change| {
         check_eviction(host)?;
-        change.adopt(&adoption)
+        change.adopt(&adoption, &mut 0)
     })
+}
+
+/// Goes as far as a bound on work allows. An order that is an error ends the batch too, and is its
+/// error only if it is the first, so that a batch that fails has adopted nothing.
+fn orders(call: &mut Call, args: Args) -> Result<(), Error> {
+    let options = args.options()?;
+    let (format, jsons) = (Format::of(&options)?, options.values(&JSONS));
+    let jsons = jsons.ok_or_else(|| options.needs("ORDERS json, got none"))?;
+    if jsons.len() > BATCH_MAX {
+        return Err(Error::new(format_args!(
+            "a batch takes {BATCH_MAX} orders at most, got {}",
+            jsons.len()
+        )));
+    }
+    let (keeps_number, is_dry_run) = (options.has(&KEEPNUMBER), options.has(&DRYRUN));
+    let (mut outcomes, mut shown) = (Vec::with_capacity(jsons.len()), None);
+    if let Some(sale) = call.key.open()? {
+        let mut change = call.out.begin(sale, call.command, call.host)?;
+        check_eviction(call.host)?;
+        let (mut work, mut met) = (0, HashSet::new());
+        for json in jsons {
+            work += json.len();
+            if work > ADOPT_BYTES_MAX && !outcomes.is_empty() {
+                break;
+            }
+            let outcome = parse("json", json).and_then(|order| {
+                Ok(change.adopt(&order.adoption(keeps_number, is_dry_run)?, &mut work)?)
+            });
+            match outcome {
+                Ok(outcome) => outcomes.push(outcome),
+                Err(error) if outcomes.is_empty() => return Err(error),
+                Err(_) => break,
+            }
+            // Details show an order as the batch leaves it, which may be far larger than was counted.
+            let number = outcomes.last().and_then(|last| format.and(last.order));
+            if number.is_some_and(|number| !met.insert(number.0)) {
+                break;
+            }
+        }
+        let now = change.now();
+        shown = Some((&*sale, now));
+    } else {
+        outcomes.resize(jsons.len(), Outcome::from(Answer::NoSale));
+    }
+    let answers = outcomes.iter().map(|outcome| outcome.answer);
+    call.out.report.answers.extend(answers);
+    call.out.show(format, |sink| {
+        views::list(sink, outcomes.iter(), |sink, outcome| match format {
+            None => sink.text(outcome.answer.word().as_bytes()),
+            Some(_) => views::outcome(sink, outcome, shown),
+        })
+    });
+    Ok(())
 }
 
 fn parse<'a>(name: &str, raw: &'a [u8]) -> Result<Order<'a>, Error> {

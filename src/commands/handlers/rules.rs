@@ -23,7 +23,7 @@ const DRAW: Arg = option("DRAW", "draw-time", Kind::Text);
 pub const RULES: [Arg; 12] = [
     LIMIT, START, END, PAUSED, HOLD, REBUY, FROZEN, INVITED, QUEUE, OFFER, DRAW, DURABLE,
 ];
-const ITEM_RULES: usize = 4;
+pub const ITEM_RULES: &[Arg] = RULES.split_at(4).0;
 
 /// A command's own arguments, and then the rules. `N` is the count of both.
 pub const fn with_rules<const N: usize>(own: &[Arg]) -> [Arg; N] {
@@ -51,7 +51,7 @@ pub fn read(options: &Options) -> Result<RuleChanges, Error> {
         draw_at: options.get(&DRAW, values::time)?,
         part: None,
     };
-    match RULES[ITEM_RULES..]
+    match RULES[ITEM_RULES.len()..]
         .iter()
         .find(|rule| options.has(rule) && options.has(&ITEM))
     {

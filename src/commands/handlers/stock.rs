@@ -1,14 +1,14 @@
 //! Stock and rules.
 
-use super::rules::{self, RULES, with_rules};
+use super::rules::{self, ITEM_RULES, RULES, with_rules};
 use crate::commands::args::{Args, Options, token};
 use crate::commands::call::{Access, Call, Command};
 use crate::commands::durability::Waits;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, ID, IFVERSION, ITEM, KEY, Kind, option, positional};
-use crate::commands::values;
-use crate::sale::limits::PARTS_MAX;
-use crate::sale::{Guard, Part, RuleChanges};
+use crate::commands::{values, views};
+use crate::sale::limits::{BATCH_MAX, PARTS_MAX};
+use crate::sale::{Guard, ItemStock, Part, RuleChanges};
 
 const NX: Arg = option("NX", "nx", Kind::Flag).required();
 const GUARD: Arg = positional("condition", Kind::OneOf(&[NX, IFVERSION.required()])).optional();
@@ -16,32 +16,37 @@ const PART: Arg = option("PART", "part", Kind::Integer).required();
 const PARTS: Arg = option("PARTS", "parts", Kind::Integer).required();
 const SHARE: Arg = positional("share", Kind::Block(&[PART, PARTS])).optional();
 
+const TOTAL: Arg = positional("total", Kind::Integer);
+const AN_ITEM: &[Arg] = &with_rules::<15>(&[TOTAL, ITEM, GUARD]);
+const ENTRY: Kind = Kind::Block(&[
+    positional("item", Kind::Text),
+    TOTAL,
+    positional("rules", Kind::Block(ITEM_RULES)).optional(),
+]);
+const FORMS: Kind = Kind::OneOf(&[
+    positional("one", Kind::Block(AN_ITEM)),
+    option("ITEM", "many", ENTRY).required().repeated(),
+]);
+
 pub const SET: Command = Command {
     name: "seckill.stock.set",
-    summary: "Sets an item's total on offer, creating the sale and the item if needed.",
-    complexity: "O(1)",
+    summary: "Sets the total on offer of one item or many, creating the sale and the items if needed.",
+    complexity: "O(1) for each item",
     since: "0.1.0",
     arity: -3,
     access: Access::Grow,
     is_fast: true,
-    args: &with_rules::<16>(&[KEY, positional("total", Kind::Integer), ITEM, GUARD]),
-    handler: |call, mut args| {
-        let total = args.next("total", values::units)?;
-        let options = args.options()?;
-        let (item, guard, rules) = (
-            options.get(&ITEM, values::name)?,
-            guard(&options)?,
-            rules::read(&options)?,
-        );
-        call.write_or_create(&rules, |change| {
-            change.set_stock(item, total, guard, &rules)
-        })
+    args: &[KEY, positional("what", FORMS)],
+    handler: |call, args| match args.rest() {
+        [first, ..] if is_item(first) => set_many(call, args.rest()),
+        _ => set_one(call, args.in_form(AN_ITEM)),
     },
 };
 
 pub const ADD: Command = Command {
     name: "seckill.stock.add",
     summary: "Adds units to an item, or takes available ones away.",
+    complexity: "O(1)",
     args: &[KEY, positional("delta", Kind::Integer), ITEM, ID],
     handler: |call, mut args| {
         let delta = args.next("delta", values::delta)?;
@@ -77,7 +82,7 @@ pub const GET: Command = Command {
             Ok(())
         })
     },
-    ..SET
+    ..ADD
 };
 
 pub const CREATE: Command = Command {
@@ -93,7 +98,7 @@ pub const CREATE: Command = Command {
         };
         call.write_or_create(&rules, |change| change.create(&rules))
     },
-    ..SET
+    ..ADD
 };
 
 pub const CONFIG: Command = Command {
@@ -103,8 +108,59 @@ pub const CONFIG: Command = Command {
     access: Access::Write,
     args: &with_rules::<15>(&[KEY, ITEM, IFVERSION]),
     handler: config,
-    ..SET
+    ..ADD
 };
+
+fn set_one(call: &mut Call, mut args: Args) -> Result<(), Error> {
+    let total = args.next("total", values::units)?;
+    let options = args.options()?;
+    let (item, guard, rules) = (
+        options.get(&ITEM, values::name)?,
+        guard(&options)?,
+        rules::read(&options)?,
+    );
+    call.write_or_create(&rules, |change| {
+        change.set_stock(item, total, guard, &rules)
+    })
+}
+
+fn is_item(raw: &[u8]) -> bool {
+    raw.eq_ignore_ascii_case(token(&ITEM).as_bytes())
+}
+
+fn set_many(call: &mut Call, mut rest: &[&[u8]]) -> Result<(), Error> {
+    let mut items = Vec::new();
+    while let [_, after @ ..] = rest {
+        let [name, total, after @ ..] = after else {
+            return Err(Error::new("ITEM needs an item and a total after it"));
+        };
+        if items.len() == BATCH_MAX {
+            return Err(Error::new(format_args!(
+                "a batch takes {BATCH_MAX} items at most, got more"
+            )));
+        }
+        // No rule has that word as its value.
+        let end = after.iter().position(|raw| is_item(raw));
+        let own;
+        (own, rest) = after.split_at(end.unwrap_or(after.len()));
+        items.push(ItemStock {
+            name: values::name("ITEM", name)?,
+            total: values::units("total", total)?,
+            rules: rules::read(&Args::new(call.command.name, ITEM_RULES, own).options()?)?,
+        });
+    }
+    let mut answers = Vec::with_capacity(items.len());
+    call.change_or_create(&RuleChanges::default(), |change| {
+        change.set_stocks(&items, &mut answers)
+    })?;
+    call.out.report.answers.extend(&answers);
+    call.out.show(None, |sink| {
+        views::list(sink, answers.iter(), |sink, answer| {
+            sink.text(answer.word().as_bytes())
+        })
+    });
+    Ok(())
+}
 
 fn config(call: &mut Call, args: Args) -> Result<(), Error> {
     let options = args.options()?;

@@ -2,13 +2,17 @@
 
 use super::change::Change;
 use super::judge::{Asker, Case};
-use crate::sale::limits::NAMESAKES_MAX;
+use crate::sale::limits::{ADOPT_BYTES_MAX, NAMESAKES_MAX};
 use crate::sale::state::{Id, Sale};
 use crate::sale::store::Writer;
 use crate::sale::terms::{
     Answer, Body, Carried, Data, Fault, Lines, LinesBuffer, Name, Number, Order, Outcome, Put,
     Record, Refund, Refunds, State, Target, UnixMs, Want,
 };
+
+/// What counts towards [`ADOPT_BYTES_MAX`] for a line of a known order, and for recording overdue holds.
+const LINE_BYTES: usize = 64;
+const UPKEEP_BYTES: usize = ADOPT_BYTES_MAX / 8;
 
 #[derive(Clone, Debug)]
 pub struct Adoption<'a> {
@@ -136,7 +140,9 @@ impl Sale {
 }
 
 impl Change<'_> {
-    pub fn adopt(&mut self, adoption: &Adoption) -> Result<Outcome, Fault> {
+    /// Adds to `work` what the size of the order's JSON does not show.
+    pub fn adopt(&mut self, adoption: &Adoption, work: &mut usize) -> Result<Outcome, Fault> {
+        *work += UPKEEP_BYTES * usize::from(self.sale.has_overdue(self.now));
         self.sale
             .prefetch(adoption.user.hashed(), adoption.id.map(Name::hashed));
         self.catch_up(Target {
@@ -152,6 +158,9 @@ impl Change<'_> {
             Id::Order(number) => Some(self.sale.copy_order(number, &mut copy)),
             Id::Voided | Id::Free => None,
         };
+        *work += known.map_or(0, |Order { body, .. }| {
+            LINE_BYTES * body.line_count() + body.data.map_or(0, |data| data.bytes().len())
+        });
         let lines = self.sale.resolve(&adoption.wants, &mut buffer);
         if known.is_some_and(|Order { body, .. }| {
             body.user != adoption.user

@@ -27,4 +27,4 @@ pub use parts::Direction;
 pub use quota::QuotaRequest;
 pub use refund::RefundRequest;
 pub use settle::Confirmation;
-pub use stock::Guard;
+pub use stock::{Guard, ItemStock};

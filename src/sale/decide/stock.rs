@@ -13,6 +13,13 @@ pub enum Guard {
     IfVersion(u64),
 }
 
+/// One item of a `STOCK.SET` of many.
+pub struct ItemStock<'a> {
+    pub name: Name<'a>,
+    pub total: u64,
+    pub rules: RuleChanges,
+}
+
 /// An item as it is to be.
 struct ItemPlan<'a> {
     name: Option<Name<'a>>,
@@ -56,11 +63,37 @@ impl Change<'_> {
         guard: Guard,
         by: &RuleChanges,
     ) -> Result<Answer, Fault> {
+        self.set_up(|change| change.allot(name, total, guard, by))
+    }
+
+    /// Adds to `answers` up to the first item that has a fault. That is given only for the first
+    /// of all, so that a write that fails has changed nothing.
+    pub fn set_stocks(
+        &mut self,
+        items: &[ItemStock],
+        answers: &mut Vec<Answer>,
+    ) -> Result<Answer, Fault> {
         self.set_up(|change| {
-            let gain =
-                (change.sale.items().find(name)).map_or(0, |item| change.sale.flows().gain(item));
-            change.set(name, Some(total.cast_signed() + gain), guard, by)
+            for item in items {
+                match change.allot(Some(item.name), item.total, Guard::Always, &item.rules) {
+                    Ok(answer) => answers.push(answer),
+                    Err(fault) if answers.is_empty() => return Err(fault),
+                    Err(_) => break,
+                }
+            }
+            Ok(Answer::Ok)
         })
+    }
+
+    fn allot(
+        &mut self,
+        name: Option<Name>,
+        total: u64,
+        guard: Guard,
+        by: &RuleChanges,
+    ) -> Result<Answer, Fault> {
+        let gain = (self.sale.items().find(name)).map_or(0, |item| self.sale.flows().gain(item));
+        self.set(name, Some(total.cast_signed() + gain), guard, by)
     }
 
     pub fn add_stock(

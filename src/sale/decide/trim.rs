@@ -33,7 +33,10 @@ impl Change<'_> {
         if to > from {
             self.commit(&Record::Trim { from, to });
         }
-        self.vouch();
+        // Nobody acts on `MORE`, and the `OK` that follows waits for every slice.
+        if answer == Answer::Ok {
+            self.vouch();
+        }
         answer
     }
 }

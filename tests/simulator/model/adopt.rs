@@ -1,14 +1,28 @@
 //! `ADOPT`, of an order and of a trimmed sale's counters.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::judge::Claim;
 use super::order::{Order, State};
 use super::state::{Sale, Step};
+use super::upkeep::Budget;
 use super::views::Outcome;
 use crate::request::{Adoption, ItemName};
 
 impl Sale {
+    pub(super) fn adopt_each(&mut self, adoptions: &[Adoption], now: u64) -> Value {
+        let mut budget = Budget::new();
+        let adopt = |sale: &mut Self, adoption: &Adoption| {
+            let address = adoption.address();
+            sale.catch_up(&address, &mut budget, now);
+            match address.user.is_some_and(|user| sale.is_stranger(&user)) {
+                true => Outcome::of("WRONG_PART"),
+                false => sale.adopt(adoption, now),
+            }
+        };
+        self.show_each(adoptions, adopt, now)
+    }
+
     pub(super) fn adopt(&mut self, adoption: &Adoption, now: u64) -> Outcome {
         let mut order = Order::read(&adoption.order);
         let origin = adoption.order["number"].as_u64();

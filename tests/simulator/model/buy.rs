@@ -34,18 +34,30 @@ impl Sale {
 
     pub(super) fn buy_each(&mut self, asks: &[Purchase], now: u64) -> Value {
         let mut budget = Budget::new();
-        let buy = |ask: &Purchase| {
+        let buy = |sale: &mut Self, ask: &Purchase| {
             let mut names = ask.id.iter().chain([&ask.user]);
-            let outcome = if !names.all(|name| is_name(name)) {
+            if !names.all(|name| is_name(name)) {
                 Outcome::of("INVALID")
             } else {
-                self.catch_up(&ask.address(), &mut budget, now);
-                self.buy(ask, Way::Buy, now)
-            };
+                sale.catch_up(&ask.address(), &mut budget, now);
+                sale.buy(ask, Way::Buy, now)
+            }
+        };
+        self.show_each(asks, buy, now)
+    }
+
+    /// Decides the entries of a batch, and gives their details.
+    pub(super) fn show_each<T>(
+        &mut self,
+        entries: &[T],
+        mut decide: impl FnMut(&mut Self, &T) -> Outcome,
+        now: u64,
+    ) -> Value {
+        let answers = Vec::from_iter(entries.iter().map(|entry| {
+            let outcome = decide(self, entry);
             let available = self.show_outcome(&outcome, now)["available"].take();
             (outcome, available)
-        };
-        let answers = Vec::from_iter(asks.iter().map(buy));
+        }));
         // An order is shown as the whole batch has left it, which may have served the list.
         let show = |(outcome, available)| {
             let mut details = self.show_outcome(&outcome, now);

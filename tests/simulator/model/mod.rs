@@ -76,13 +76,13 @@ impl Model {
     ) -> Result<Value, Error> {
         use Request::*;
         let always_grows = match request {
-            Set(_) | Add { .. } | Create(_) | Give(_) | Take(_) | Carry { .. } => true,
+            Set(_) | SetMany(_) | Add { .. } | Create(_) | Give(_) | Take(_) | Carry { .. } => true,
             _ => request.places_orders(),
         };
         if always_grows {
             at.grow()?;
         }
-        let makes_it = matches!(request, Set(_) | Create(_));
+        let makes_it = matches!(request, Set(_) | SetMany(_) | Create(_));
         if at.lacks_replicas
             && (makes_it || self.sales.contains_key(key))
             && self.waits(key, request, at.now)
@@ -94,7 +94,7 @@ impl Model {
         }
         let mut sale = Sale::unborn();
         match request {
-            Set(_) | Create(_) => {
+            _ if makes_it => {
                 let reply = sale.run(request, at);
                 if !sale.log.is_empty() {
                     if at.freezes_new_sales {
@@ -105,6 +105,7 @@ impl Model {
                 reply
             }
             Batch(asks) => Ok(vec![bare(request, "NO_SALE"); asks.len()].into()),
+            AdoptMany(all) => Ok(vec![bare(request, "NO_SALE"); all.len()].into()),
             _ if request.is_write() || request.has_details() => Ok(bare(request, "NO_SALE")),
             _ => Ok(Value::Null),
         }
@@ -152,6 +153,8 @@ impl Sale {
         Ok(match request {
             _ if is_astray && !request.is_write() => bare(request, "WRONG_PART"),
             Request::Batch(asks) => self.buy_each(asks, at.now),
+            Request::AdoptMany(adoptions) => self.adopt_each(adoptions, at.now),
+            Request::SetMany(sets) => self.set_each(sets, at.now)?,
             Request::Sweep => {
                 self.sweep(at.now);
                 "OK".into()

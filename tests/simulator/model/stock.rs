@@ -1,11 +1,12 @@
 //! Setting a sale up: `CREATE`, `CONFIG`, `STOCK.SET`, `STOCK.ADD`, `QUOTA` and `ACCESS`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::rules::Rules;
 use super::state::{Item, Sale};
+use super::upkeep::Budget;
 use super::{Error, Moment, Word};
-use crate::request::{Access, ItemName, Line, Rule, Scope, SetStock};
+use crate::request::{Access, Address, ItemName, Line, Rule, Scope, SetStock};
 
 pub const TOTAL_MAX: u64 = 10u64.pow(15);
 const QUOTAS_OVER_AN_ITEM_MAX: usize = 16;
@@ -69,6 +70,19 @@ impl Sale {
         }
         item.rules = self.changed_for_item(item.rules, &set.rules)?;
         self.change(self.rules, Some(item), None, now)
+    }
+
+    /// Up to the first item that is an error, which is the batch's only if no other came before.
+    pub(super) fn set_each(&mut self, sets: &[SetStock], now: u64) -> Result<Value, Error> {
+        let mut budget = Budget::new();
+        self.catch_up(&Address::default(), &mut budget, now);
+        let before = self.news.len();
+        let mut answers = vec![self.set_stock(&sets[0], now)?];
+        answers.extend((sets[1..].iter()).map_while(|set| self.set_stock(set, now).ok()));
+        if self.news.len() > before {
+            self.work_list(&mut budget, now);
+        }
+        Ok(answers.into())
     }
 
     pub(super) fn add_stock(

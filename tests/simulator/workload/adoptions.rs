@@ -9,6 +9,19 @@ impl Workload {
         if self.chance(8) {
             return self.carry(sale);
         }
+        if self.chance(75) {
+            return Request::Adopt(self.offer(sale, now));
+        }
+        let mut all = Vec::from_iter((0..self.rng.u8(1..8)).map(|_| self.offer(sale, now)));
+        let keeps_number = self.chance(40) && all.iter().all(|it| can_be_kept(&it.order));
+        let is_dry_run = all[0].is_dry_run;
+        for it in &mut all {
+            (it.keeps_number, it.is_dry_run) = (keeps_number, is_dry_run);
+        }
+        Request::AdoptMany(all)
+    }
+
+    fn offer(&mut self, sale: &Sale, now: u64) -> Adoption {
         let mut order = match self.earlier(sale).filter(|_| self.chance(55)) {
             Some(order) => order.clone(),
             None => self.stranger(sale, now),
@@ -32,12 +45,11 @@ impl Workload {
             ];
             fields.retain(|name, _| !optional.contains(&name.as_str()) || self.rng.bool());
         }
-        let can_be_kept = fields.contains_key("number") && order.number <= 10u64.pow(11);
-        Request::Adopt(Adoption {
-            keeps_number: can_be_kept && self.chance(40),
+        Adoption {
+            keeps_number: can_be_kept(&shown) && self.chance(40),
             is_dry_run: self.chance(10),
             order: shown,
-        })
+        }
     }
 
     fn stranger(&mut self, sale: &Sale, now: u64) -> Order {
@@ -101,4 +113,8 @@ impl Workload {
             buyers: self.chance(50).then(|| self.near(sale.buyers)),
         }
     }
+}
+
+fn can_be_kept(order: &serde_json::Value) -> bool {
+    (order["number"].as_u64()).is_some_and(|number| number <= 10u64.pow(11))
 }

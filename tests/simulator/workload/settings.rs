@@ -46,24 +46,20 @@ impl Workload {
         let item = self.item();
         let stock = sale.item(&item).cloned().unwrap_or_default();
         let if_version = self.version(sale);
-        let allotment = |total: u64| total.saturating_add_signed(-stock.inflow());
-        match self.rng.u8(..16) {
+        match self.rng.u8(..17) {
             0 => Request::Create(self.rules(true, now)),
             1..4 => Request::Set(SetStock {
-                total: match self.rng.u8(..12) {
-                    0 => 10u64.pow(15) - self.rng.u64(..3),
-                    1..4 => self.near(allotment(stock.held + stock.sold)),
-                    4..6 => allotment(stock.total).min(10u64.pow(15)),
-                    _ => (stock.sold + self.rng.u64(..=self.shape.stock * 2)).min(10u64.pow(15)),
-                },
                 nx: if_version.is_none() && self.chance(15),
                 if_version,
-                rules: match self.chance(50) {
-                    true => self.rules(item.is_none(), now),
-                    false => vec![],
-                },
-                item,
+                ..self.setting(sale, item, now)
             }),
+            16 => {
+                let sets = (0..self.rng.u8(1..5)).map(|_| {
+                    let item = self.item().unwrap_or_else(|| item_name(0));
+                    self.setting(sale, Some(item), now)
+                });
+                Request::SetMany(sets.collect())
+            }
             4..8 => Request::Add {
                 delta: match self.rng.u8(..5) {
                     0 => -(self.near(stock.available()).max(1) as i64),
@@ -82,6 +78,25 @@ impl Workload {
                     if_version,
                 }
             }
+        }
+    }
+
+    fn setting(&mut self, sale: &Sale, item: ItemName, now: u64) -> SetStock {
+        let stock = sale.item(&item).cloned().unwrap_or_default();
+        let allotment = |total: u64| total.saturating_add_signed(-stock.inflow());
+        SetStock {
+            total: match self.rng.u8(..12) {
+                0 => 10u64.pow(15) - self.rng.u64(..3),
+                1..4 => self.near(allotment(stock.held + stock.sold)),
+                4..6 => allotment(stock.total).min(10u64.pow(15)),
+                _ => (stock.sold + self.rng.u64(..=self.shape.stock * 2)).min(10u64.pow(15)),
+            },
+            rules: match self.chance(50) {
+                true => self.rules(item.is_none(), now),
+                false => vec![],
+            },
+            item,
+            ..SetStock::default()
         }
     }
 
