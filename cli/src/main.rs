@@ -3,6 +3,7 @@
 mod access;
 mod audit;
 mod balance;
+mod bulk;
 mod config;
 mod copy;
 mod crew;

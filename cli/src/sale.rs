@@ -270,6 +270,12 @@ impl Sale {
         }
     }
 
+    /// It needs no replica, so a failover may take it back until its event has been read.
+    pub fn freeze(&mut self) -> Result<()> {
+        let mut command = self.command("SECKILL.CONFIG");
+        self.link.query(command.arg(("FROZEN", "YES")))
+    }
+
     /// The time by the clock of the sale's server.
     pub fn server_time(&mut self) -> Result<i64> {
         let mut replies = self
@@ -278,6 +284,10 @@ impl Sale {
         let (seconds, micros): (i64, i64) = self.link.read(replies.remove(1))?;
         Ok(seconds * 1000 + micros / 1000)
     }
+}
+
+pub fn frozen(key: &str) -> String {
+    format!("the sale is frozen, and takes no new order until SECKILL.CONFIG {key:?} FROZEN NO")
 }
 
 /// Refuses a sale whose events this tool would misread.

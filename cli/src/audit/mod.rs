@@ -22,7 +22,7 @@ use anyhow::{Result, ensure};
 
 use crate::db::{Access, Database, URL_HELP};
 use crate::model::Info;
-use crate::sale::{Page, Sale};
+use crate::sale::{Page, Sale, frozen};
 use crate::terminal::{Verdict, count, say, tell};
 use crate::{finder, parts};
 use log::Log;
@@ -130,6 +130,9 @@ fn audit_key(sale: &mut Sale, options: &Options, report: &mut Report) -> Result<
             "the sale is damaged: this copy misses part of its history, and takes no writes. \
              Replace it from a sound copy, or with `seckill restore`",
         )?;
+    }
+    if info.rules.frozen != 0 {
+        report.say(&format!("Note: {}.", frozen(&sale.key)))?;
     }
     let mut log = Log::read(sale, report)?;
     counters::compare(&mut log, &info)?;

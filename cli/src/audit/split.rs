@@ -49,8 +49,10 @@ pub fn compare(sale: &mut Sale, name: &str, parts: usize, report: &mut Report) -
             ))?;
         }
     }
+    // A part is frozen for a loss of its own.
     let rules = |part: usize| Rules {
         part: None,
+        frozen: 0,
         ..look[part].0.rules.clone()
     };
     for part in (1..parts).filter(|&part| rules(part) != rules(0)) {

@@ -12,8 +12,8 @@ use anyhow::{Result, bail, ensure};
 
 use crate::db::{Access, Database, Losses, Place};
 use crate::model::{BEGINNING, Body, Event, Info};
-use crate::retry::{Step, follow, until_sure};
-use crate::sale::{PAGE_MAX, Page, Sale, Trimmed};
+use crate::retry::{Passing, Step, follow, until_sure};
+use crate::sale::{PAGE_MAX, Page, Sale, Trimmed, frozen};
 use crate::terminal::{count, progress, tell};
 use returning::Forgotten;
 
@@ -27,6 +27,8 @@ pub struct Settings {
     pub once: bool,
     /// Tell of losses, and ask for a restore.
     pub warns: bool,
+    /// Freeze a sale that has lost events.
+    pub freezes: bool,
     pub skip_trimmed: bool,
     pub batch_events: usize,
 }
@@ -35,6 +37,7 @@ impl Settings {
     pub const FOR_RESTORE: Self = Self {
         once: true,
         warns: false,
+        freezes: true,
         skip_trimmed: false,
         batch_events: 5000,
     };
@@ -58,7 +61,10 @@ pub fn catch_up(sale: &mut Sale, url: &str) -> Result<()> {
 /// Catches up inside a transaction that the caller never commits, and gives the place reached.
 pub fn rehearse(sale: &mut Sale, database: &mut Database) -> Result<Place> {
     let goal = sale.try_info()?.map_or(0, |info| info.events);
-    let mut copier = Copier::new(Settings::FOR_RESTORE);
+    let mut copier = Copier::new(Settings {
+        freezes: false,
+        ..Settings::FOR_RESTORE
+    });
     copier.place = database.lock()?;
     loop {
         match until_sure(|| copier.fetch(sale, goal))? {
@@ -80,6 +86,8 @@ pub struct Copier {
     goal: Option<i64>,
     /// The latest cursor that both the database and this Redis are known to have had.
     agreed: Option<String>,
+    /// The event by which this copy froze the sale. Until that is copied, a failover may lose it.
+    frozen_at: i64,
     /// Sound only as of `place`.
     forgotten: Forgotten,
 }
@@ -92,6 +100,7 @@ impl Copier {
             copied: 0,
             goal: None,
             agreed: None,
+            frozen_at: 0,
             forgotten: Forgotten::default(),
         }
     }
@@ -121,12 +130,22 @@ impl Copier {
         let Some(stored) = database.place()? else {
             return database.enrol().map(|()| Step::More);
         };
+        if stored.divergences != self.place.divergences {
+            self.frozen_at = 0;
+        }
         if stored != self.place {
             (self.place, self.forgotten) = (stored.clone(), Forgotten::default());
         }
+        // All that the database has of the sale was lost, so a sale under its key is a new one.
+        let was_gone = stored.seq == 0 && stored.divergences > 0;
+        if info.is_some_and(|it| it.rules.frozen == 0) && (was_gone || stored.seq < self.frozen_at)
+        {
+            self.freeze(sale)?;
+        }
         let page = self.fetch(sale, latest)?;
-        let length = match &page {
+        let mut length = match &page {
             Page::NoSale => return Ok(Step::CaughtUp),
+            _ if was_gone && info.is_none() => return Ok(Step::More),
             // It has just gone. The next step starts from that.
             Page::Diverged { shared: 0, .. } if info.is_some() && sale.try_info()?.is_none() => {
                 return Ok(Step::More);
@@ -141,7 +160,16 @@ impl Copier {
             if database.lock()? != stored {
                 return database.roll_back().map(|()| Step::More);
             }
+            let is_set_back = self.is_set_back();
             self.apply(sale, database, page)?;
+            // In one commit with the first events, or the sale would look as if it had been gone.
+            if is_set_back
+                && self.place.seq == 0
+                && let Page::Events { cursor, events } = self.fetch(sale, latest)?
+            {
+                length = Some(events.len());
+                self.apply(sale, database, Page::Events { cursor, events })?;
+            }
             if length.is_some() {
                 self.place = self.noting(sale, info);
             }
@@ -151,10 +179,32 @@ impl Copier {
         self.copied += length.unwrap_or(0);
         Ok(match length {
             Some(0) => Step::CaughtUp,
-            Some(_) if self.settings.once && self.place.seq >= goal => Step::CaughtUp,
+            Some(_) if self.settings.once && self.place.seq >= goal.max(self.frozen_at) => {
+                Step::CaughtUp
+            }
             Some(..TRICKLE_EVENTS) if !self.settings.once => Step::CaughtUp,
             _ => Step::More,
         })
+    }
+
+    /// A sale that cannot be frozen is copied all the same.
+    fn freeze(&mut self, sale: &mut Sale) -> Result<()> {
+        let key = sale.key.clone();
+        let news = match sale.freeze().and_then(|()| sale.try_info()) {
+            Ok(None) => "sync freezes it if it is made anew".into(),
+            Ok(Some(info)) => {
+                self.frozen_at = info.events;
+                frozen(&key)
+            }
+            Err(error) if error.is::<Passing>() => return Err(error),
+            Err(error) => format!("it cannot be frozen, so its stock may be sold again: {error:#}"),
+        };
+        if self.settings.warns {
+            tell(&format!(
+                "seckill: WARNING: Redis has lost events of {key:?}; {news}."
+            ));
+        }
+        Ok(())
     }
 
     /// Stores what `INFO` says now, without copying events.
@@ -246,6 +296,9 @@ impl Copier {
             Page::Diverged { shared, cursor } => {
                 self.expect_same_sale(sale, shared)?;
                 let is_set_back = self.is_set_back();
+                if self.settings.freezes && !is_set_back {
+                    self.freeze(sale)?;
+                }
                 let place = &mut self.place;
                 let losses = database.rewind(shared, place.trimmed)?;
                 // Before the commit: a kill may then repeat the warning, but never swallow it.
@@ -302,8 +355,7 @@ fn warning(key: &str, seen: i64, shared: i64, losses: &Losses) -> String {
     format!(
         "seckill: WARNING: DIVERGED. The database had {key:?} up to event {seen}, but Redis shares only the first {shared}.\n\
          seckill: WARNING: Redis forgot {}, the last state of {} more, {} and {} of stock or rules.\n\
-         seckill: WARNING: Those orders stay in seckill_orders with forgotten = 1, and their stock may be on sale \
-         again. Run `seckill restore` now.",
+         seckill: WARNING: Those orders stay in seckill_orders with forgotten = 1. Run `seckill restore` now.",
         count(losses.orders, "order"),
         losses.states,
         count(losses.voided_ids, "voided id"),

@@ -53,14 +53,8 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
 
     if !options.dry_run {
         let keeps_numbers = options.format == Format::Jsonl;
-        outcomes = (intake.run(
-            &mut Adopting {
-                sale,
-                keeps_numbers,
-            },
-            |_| Ok(()),
-        ))
-        .context("the import did not finish, and is safe to run again")?;
+        outcomes = (intake.run(&mut Adopting::new(sale, keeps_numbers), |_| Ok(())))
+            .context("the import did not finish, and is safe to run again")?;
     }
     report(&intake, &outcomes, options.dry_run)
 }

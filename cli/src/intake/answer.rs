@@ -1,12 +1,15 @@
 //! Asks `SECKILL.ADOPT`, and says what its answers mean.
 
-use anyhow::{Context, Result, bail};
-use redis::Cmd;
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::{Brief, Found, Presence, Shelf, Step, Taker, shelf};
+use crate::bulk::{self, Complaint};
 use crate::model::{Line, Order, State, same_lines};
 use crate::sale::{Sale, parse};
 
@@ -70,12 +73,12 @@ impl Details {
         }
     }
 
-    fn outcome(&self, wanted: impl FnOnce() -> Result<State>) -> Result<Outcome> {
+    fn outcome(&self, wanted: State) -> Result<Outcome> {
         let present = self.status.strip_prefix("ORDER_");
         Ok(Outcome::Refused(match (self.status.as_str(), present) {
             ("OK", _) if self.replayed == 0 => return Ok(Outcome::Changed),
             ("OK", _) => return Ok(Outcome::Unchanged),
-            (_, Some(state)) => match (State::parse(&state.to_lowercase()), wanted()?) {
+            (_, Some(state)) => match (State::parse(&state.to_lowercase()), wanted) {
                 (State::Cancelled, State::Confirmed) => Refusal::Cancelled,
                 (State::Cancelled, _) => return Ok(Outcome::Unchanged),
                 (present, wanted) if present >= wanted => return Ok(Outcome::Unchanged),
@@ -93,37 +96,75 @@ impl Details {
     }
 }
 
-/// Details cost the server half as much again, so they are asked for only where they tell something.
-fn adopt(sale: &Sale, step: &Step, option: Option<&str>, in_detail: bool) -> Result<Cmd> {
-    let mut command = sale.command("SECKILL.ADOPT");
-    command.arg((
-        serde_json::to_string(&step.brief()?)?,
-        option,
-        in_detail.then_some(("FORMAT", "JSON")),
-    ));
-    Ok(command)
+/// Gives an answer for each order.
+fn adopt(
+    sale: &mut Sale,
+    options: &[&str],
+    orders: &[String],
+) -> Result<Vec<Result<String, Complaint>>> {
+    let (mut head, mut answers) = (sale.command("SECKILL.ADOPT"), Vec::new());
+    bulk::in_batches(
+        sale,
+        head.arg(options).arg("ORDERS"),
+        orders,
+        |_, _, answer| {
+            answers.push(answer);
+            Ok(())
+        },
+    )?;
+    Ok(answers)
 }
 
-/// Puts orders in.
+const DRY_RUN_IN_DETAIL: &[&str] = &["DRYRUN", "FORMAT", "JSON"];
+
+/// Puts orders in. A batch may go twice, so no answer to one decides what is sent next.
 pub struct Adopting<'a> {
     pub sale: &'a mut Sale,
-    pub keeps_numbers: bool,
+    keeps_numbers: bool,
+    hasher: RandomState,
+    /// The user and time of each unnamed order so far.
+    unnamed: HashSet<u64>,
 }
 
-impl Adopting<'_> {
-    fn send(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
-        let option =
-            |step: &Step| (self.keeps_numbers && !step.has_made_up_number).then_some("KEEPNUMBER");
-        let command = |step| adopt(self.sale, step, option(step), step.found != Found::Nothing);
-        let commands = steps.iter().map(command).collect::<Result<Vec<_>>>()?;
-        let replies = self.sale.link.pipeline(&commands)?;
-        let outcome = |(step, reply): (&Step, _)| {
-            let json = self.sale.link.read::<String>(reply);
-            let json = json.with_context(|| format!("row {}", step.row))?;
-            Details::read(json)?.outcome(|| Ok(step.brief()?.state))
-        };
-        steps.iter().zip(replies).map(outcome).collect()
+impl<'a> Adopting<'a> {
+    pub fn new(sale: &'a mut Sale, keeps_numbers: bool) -> Self {
+        Self {
+            sale,
+            keeps_numbers,
+            hasher: RandomState::new(),
+            unnamed: HashSet::new(),
+        }
     }
+
+    fn send(&mut self, orders: &[Offer]) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        for run in orders.chunk_by(|one, next| one.keeps_number == next.keeps_number) {
+            let jsons = run.iter().map(|it| serde_json::to_string(&it.brief));
+            let option = run[0].keeps_number.then_some("KEEPNUMBER");
+            let jsons = jsons.collect::<Result<Vec<_>, _>>()?;
+            for (offer, answer) in run.iter().zip(adopt(self.sale, option.as_slice(), &jsons)?) {
+                let word = answer.map_err(|why| anyhow!("row {}: {why}", offer.row))?;
+                outcomes.push(Details::read(word)?.outcome(offer.brief.state)?);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Whether the module takes it for an order that it has.
+    fn is_known(&mut self, order: &Brief) -> Result<bool> {
+        let json = serde_json::to_string(order)?;
+        let Ok(answer) = adopt(self.sale, DRY_RUN_IN_DETAIL, &[json])?.remove(0) else {
+            return Ok(false);
+        };
+        let Details { status, order, .. } = Details::read(answer)?;
+        Ok(status == "CONFLICT" || status != "DUPLICATE" && order.is_some())
+    }
+}
+
+struct Offer {
+    row: i64,
+    brief: Brief,
+    keeps_number: bool,
 }
 
 impl Taker for Adopting<'_> {
@@ -132,23 +173,26 @@ impl Taker for Adopting<'_> {
     }
 
     fn take(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
-        let mut outcomes = self.send(steps)?;
-        // An earlier order of the same user and millisecond may have been given this one's number.
-        for (step, outcome) in steps.iter().zip(&mut outcomes) {
-            let is_taken = matches!(
-                outcome,
-                Outcome::Unchanged | Outcome::Refused(Refusal::Taken)
-            );
-            if is_taken && step.found == Found::FreeNumber {
-                let json = completed(step, json!({}), Some(fastrand::i64(UNUSED_NUMBERS)))?;
-                let again = Step {
-                    json,
-                    has_made_up_number: true,
-                    ..step.clone()
-                };
-                *outcome = self.send(&[again])?[0];
+        let (mut outcomes, mut offers) = (Vec::new(), Vec::new());
+        for step in steps {
+            let mut offer = Offer {
+                row: step.row,
+                brief: step.brief()?,
+                keeps_number: self.keeps_numbers && !step.has_made_up_number,
+            };
+            // An earlier order of the same user and millisecond may have been given this one's number.
+            let has_twin = offer.brief.id.is_none()
+                && !(self.unnamed).insert(self.hasher.hash_one(offer.brief.user_and_time()));
+            if has_twin && step.found == Found::FreeNumber {
+                outcomes.extend(self.send(&std::mem::take(&mut offers))?);
+                if self.is_known(&offer.brief)? {
+                    offer.brief.number = Some(fastrand::i64(UNUSED_NUMBERS));
+                    offer.keeps_number = false;
+                }
             }
+            offers.push(offer);
         }
+        outcomes.extend(self.send(&offers)?);
         Ok(outcomes)
     }
 }
@@ -165,18 +209,26 @@ pub fn look(
     }
     let mut asked =
         Vec::from_iter((0..orders.len()).filter(|&at| orders[at].2 != Presence::SaleIsEmpty));
+    // Details cost the server half as much again, so they are asked for only where they tell something.
+    let options = if has_orders {
+        DRY_RUN_IN_DETAIL
+    } else {
+        &["DRYRUN"]
+    };
     while !asked.is_empty() {
-        let command = |&at: &usize| adopt(sale, &orders[at].0, Some("DRYRUN"), has_orders);
-        let commands = asked.iter().map(command).collect::<Result<Vec<_>>>()?;
-        let replies = sale.link.pipeline(&commands)?;
-        for (at, reply) in std::mem::take(&mut asked).into_iter().zip(replies) {
+        let json = |&at: &usize| Ok(serde_json::to_string(&orders[at].0.brief()?)?);
+        let jsons = asked.iter().map(json).collect::<Result<Vec<_>>>()?;
+        let answers = adopt(sale, options, &jsons)?;
+        for (at, answer) in std::mem::take(&mut asked).into_iter().zip(answers) {
             let (step, brief, presence) = &mut orders[at];
-            if let Some(complaint) = complaint(&reply) {
-                (step.error, outcomes[at]) =
-                    (Some(complaint), Some(Outcome::Refused(Refusal::Malformed)));
-                continue;
-            }
-            let details = Details::read(sale.link.read::<String>(reply)?)?;
+            let details = match answer {
+                Ok(answer) => Details::read(answer)?,
+                Err(complaint) => {
+                    (step.error, outcomes[at]) =
+                        (Some(complaint), Some(Outcome::Refused(Refusal::Malformed)));
+                    continue;
+                }
+            };
             let number = is_mistaken(brief, &details).then(|| fastrand::i64(UNUSED_NUMBERS));
             if let Some(fields) = number
                 .map(|_| json!({}))
@@ -190,7 +242,7 @@ pub fn look(
             }
             let is_taken =
                 *presence == Presence::Absent && brief.id.is_some() && details.order.is_some();
-            match details.outcome(|| Ok(brief.state))? {
+            match details.outcome(brief.state)? {
                 _ if is_taken => outcomes[at] = Some(Outcome::Refused(Refusal::Taken)),
                 _ if details.order.as_ref().is_some_and(|it| brief.outlives(it)) => {
                     outcomes[at] = Some(Outcome::Refused(Refusal::Refunded));
@@ -210,17 +262,6 @@ pub fn look(
         }
     }
     Ok(outcomes)
-}
-
-fn complaint(reply: &redis::Value) -> Option<String> {
-    let redis::Value::ServerError(error) = reply else {
-        return None;
-    };
-    let detail = error.details().filter(|_| error.code() == "ERR")?;
-    let is_about_all = ["unknown command", "sale is "]
-        .iter()
-        .any(|it| detail.starts_with(it));
-    (!is_about_all).then(|| detail.to_owned())
 }
 
 /// With no id and no number, an order is taken for its user's newest unnamed one. If that has ended,

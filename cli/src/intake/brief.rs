@@ -45,6 +45,10 @@ impl Brief {
         format!("{order} ({})", self.state)
     }
 
+    pub(super) fn user_and_time(&self) -> (&str, Option<&str>) {
+        (&self.user, self.placed_at.as_deref().map(RawValue::get))
+    }
+
     /// Whether it is still paid for, though refunds have ended an older form of it.
     pub(super) fn outlives(&self, present: &Order) -> bool {
         (self.state, present.state) == (State::Confirmed, State::Refunded)

@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::bulk::BATCH_ENTRIES;
 use crate::model::{Line, State};
 use crate::sale::Sale;
 use crate::terminal::progress;
@@ -23,8 +24,6 @@ pub use answer::{Adopting, Outcome, Refusal};
 pub use brief::Brief;
 pub use rehearsal::Rehearsal;
 
-/// The server runs a pipeline in one go, so this bounds what other clients wait.
-const PIPELINE_ORDERS: usize = 200;
 const SPOOL: &str = "cannot use a temporary file. TMPDIR names the folder for it";
 
 /// The available units of each item.
@@ -156,7 +155,7 @@ impl Intake {
             .or_insert(Rank::Ended);
         *claim = rank(brief.state).max(*claim);
         self.unseen.push((step, brief, presence));
-        if self.unseen.len() == PIPELINE_ORDERS {
+        if self.unseen.len() == BATCH_ENTRIES {
             self.flush(sale)?;
         }
         Ok(())
@@ -245,7 +244,7 @@ impl Intake {
                 places.push(at);
                 steps.push(step);
                 left -= 1;
-                if steps.len() == PIPELINE_ORDERS || left == 0 {
+                if steps.len() == BATCH_ENTRIES || left == 0 {
                     for (at, outcome) in places.drain(..).zip(taker.take(&steps)?) {
                         has_changed |= outcome == Outcome::Changed;
                         outcomes[at] = Some(outcome);

@@ -5,19 +5,19 @@ mod shares;
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
-use redis::Cmd;
+use anyhow::{Context, Result, bail, ensure};
+use redis::ToRedisArgs;
 
+use crate::bulk;
 use crate::model::arguments::or_none;
 use crate::model::{Gate, Rules, show_time};
 use crate::parts;
-use crate::sale::Sale;
+use crate::sale::{Sale, frozen};
 use crate::sheet::{Sheet, Source};
-use crate::terminal::{count, progress, say};
+use crate::terminal::{count, progress, say, tell};
 use entries::{Entry, Outlook};
 use shares::Share;
 
-const PIPELINE_ITEMS: usize = 200;
 const PARTS_MAX: i64 = 256;
 
 #[derive(clap::Args)]
@@ -57,6 +57,9 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
         entries.iter().try_for_each(|entry| show(entry, &targets))?;
     } else {
         load(sale, &targets, &entries).context("the load stopped, and is safe to run again")?;
+        if sale.try_info()?.is_some_and(|info| info.rules.frozen != 0) {
+            tell(&format!("seckill: note: {}", frozen(&sale.key)));
+        }
     }
     let (did, has) = match options.dry_run {
         true => ("Would load", "would have"),
@@ -129,7 +132,7 @@ fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
         if targets.len() > 1 && target.rules.is_none() {
             let mut create = redis::cmd("SECKILL.CREATE");
             create.arg((&target.key, "PART", part, "PARTS", targets.len()));
-            sale.link.query::<String>(create.arg(&rules))?;
+            sale.link.write::<String>(create.arg(&rules))?;
         }
     }
     let bar = progress("loading", (entries.len() * targets.len()) as i64);
@@ -137,27 +140,30 @@ fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
     for is_rise in [false, true] {
         for (part, target) in targets.iter().enumerate() {
             let is_due = |it: &&Entry| is_rise == (it.shares[part] >= target.share(&it.item).total);
-            for batch in Vec::from_iter(entries.iter().filter(is_due)).chunks(PIPELINE_ITEMS) {
-                let commands = batch.iter().map(|entry| set(entry, &target.key, part));
-                let replies = sale.link.pipeline(&Vec::from_iter(commands))?;
-                for (entry, reply) in batch.iter().zip(replies) {
-                    let answer = sale.link.read::<String>(reply);
-                    answer.with_context(|| format!("row {}", entry.row))?;
+            let due = Vec::from_iter(entries.iter().filter(is_due));
+            let settings = Vec::from_iter(due.iter().map(|entry| setting(entry, part)));
+            sale.key.clone_from(&target.key);
+            let head = sale.command("SECKILL.STOCK.SET");
+            bulk::in_batches(sale, &head, &settings, |_, at, answer| {
+                bar.inc(1);
+                match answer {
+                    Ok(word) if word == "OK" => Ok(()),
+                    Ok(why) | Err(why) => bail!("row {}: Redis answered: {why}", due[at].row),
                 }
-                bar.inc(batch.len() as u64);
-            }
+            })?;
         }
     }
     Ok(())
 }
 
-fn set(entry: &Entry, key: &str, part: usize) -> Cmd {
-    let mut command = redis::cmd("SECKILL.STOCK.SET");
-    command.arg((key, entry.shares[part], "ITEM", &entry.item));
-    for (rule, value) in &entry.rules {
-        command.arg((rule, or_none(*value)));
-    }
-    command
+fn setting(entry: &Entry, part: usize) -> impl ToRedisArgs {
+    let rules = (entry.rules.iter()).map(|(rule, value)| (rule, or_none(*value)));
+    (
+        "ITEM",
+        &entry.item,
+        entry.shares[part],
+        Vec::from_iter(rules),
+    )
 }
 
 fn show(entry: &Entry, targets: &[Target]) -> std::io::Result<()> {

@@ -107,7 +107,13 @@ impl History {
                 let both = self.access.entry(change.user).or_default();
                 // Only a reset lifts a ban.
                 let wanted = change.access.and(both.wanted.max(change.access));
-                both.set(is_new.then_some(wanted), forgotten, change.access);
+                // Lifting a ban that the lost history had lifted too takes back no later invitation.
+                let is_repeat = !forgotten && both.present > both.wanted && change.access.is_none();
+                both.set(
+                    (is_new && !is_repeat).then_some(wanted),
+                    forgotten,
+                    change.access,
+                );
             }
             Body::Drawn(drawn) => {
                 let draw = Some((drawn.seed, event.seq));
@@ -168,8 +174,21 @@ impl History {
                 if both.wanted.is_none() {
                     *made = turn;
                 }
+                // The lost history had removed this one too, and made another under its name.
+                let is_repeat = (both.wanted.as_ref()).is_some_and(|wanted| {
+                    quota.units.is_none()
+                        && *quota
+                            != Quota {
+                                units: None,
+                                ..wanted.clone()
+                            }
+                });
                 let quota = quota.units.map(|_| quota.clone());
-                both.set(is_new.then(|| quota.clone()), forgotten, quota);
+                both.set(
+                    (is_new && !is_repeat).then(|| quota.clone()),
+                    forgotten,
+                    quota,
+                );
             }
             Body::Transfer { transfer: it, .. } => {
                 let both = self
@@ -293,6 +312,7 @@ fn overlay_rules(so_far: &Rules, before: &Rules, after: &Rules) -> Rules {
         hold_ms: rule(|it| it.hold_ms),
         rebuy: pick(so_far.rebuy, before.rebuy, after.rebuy),
         frozen: pick(so_far.frozen, before.frozen, after.frozen) | after.frozen,
+        durable: pick(so_far.durable, before.durable, after.durable),
         invited,
         invited_until,
         queue: rule(|it| it.queue),

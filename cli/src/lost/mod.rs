@@ -119,7 +119,7 @@ impl LostSettings {
         if let Some(present) = present {
             // Only the operator knows when it is safe to sell again.
             rules.gate.paused |= present.gate.paused;
-            rules.frozen |= present.frozen;
+            rules.frozen = present.frozen;
             if history.draw.present.is_some() {
                 rules.draw_at = present.draw_at;
             }

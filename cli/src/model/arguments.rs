@@ -47,6 +47,7 @@ impl Rules {
             ("HOLD", duration(self.hold_ms)),
             ("REBUY", yes_or_no(self.rebuy)),
             ("FROZEN", yes_or_no(self.frozen)),
+            ("DURABLE", yes_or_no(self.durable)),
             ("INVITED", until.unwrap_or(yes_or_no(self.invited))),
             ("QUEUE", or_none(self.queue)),
             ("OFFER", duration(self.offer_ms)),

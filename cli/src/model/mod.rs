@@ -149,6 +149,8 @@ pub struct Rules {
     pub rebuy: i64,
     #[serde(default)]
     pub frozen: i64,
+    #[serde(default = "first")]
+    pub durable: i64,
     #[serde(default)]
     pub invited: i64,
     pub invited_until: Option<i64>,
@@ -171,6 +173,7 @@ impl Rules {
         hold_ms: None,
         rebuy: 1,
         frozen: 0,
+        durable: 1,
         invited: 0,
         invited_until: None,
         queue: None,

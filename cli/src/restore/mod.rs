@@ -1,7 +1,7 @@
 //! `seckill restore`: puts back what the database has and Redis forgot.
 //!
-//! It syncs first, so that it acts on what is still missing, and again afterwards, so that the
-//! marks are cleared. That is what makes it safe to repeat, or to kill.
+//! It freezes the sale and syncs first, so that it acts on what is still missing, and again afterwards,
+//! so that the marks are cleared. That is what makes it safe to repeat, or to kill.
 
 mod plan;
 mod put;
@@ -15,7 +15,8 @@ use crate::copy;
 use crate::db::{Access, Database};
 use crate::intake::{Outcome, Refusal};
 use crate::model::State;
-use crate::sale::Sale;
+use crate::retry::until_sure;
+use crate::sale::{Sale, frozen};
 use crate::terminal::{Verdict, count, say, tell};
 use plan::{Plan, VOIDED};
 use put::Results;
@@ -33,6 +34,9 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
     let place = if dry_run {
         copy::rehearse(sale, &mut database)?
     } else {
+        // The first shows that this is the database's sale, and the second that the freeze lasts.
+        copy::catch_up(sale, url)?;
+        until_sure(|| sale.freeze())?;
         copy::catch_up(sale, url)?;
         database = open()?;
         database.snapshot()?.unwrap_or_default()
@@ -61,7 +65,13 @@ pub fn run(sale: &mut Sale, url: &str, dry_run: bool) -> Result<Verdict> {
         lacking.extend((is_open && row.redis.seq > 0).then_some(row.row_no));
         Ok(())
     })?;
-    report(&plan, &results, lacking, false)
+    let verdict = report(&plan, &results, lacking, false)?;
+    tell(&format!(
+        "seckill: note: {}. Before that, `seckill import` the orders that Redis lost before sync had read \
+         them, which only your application or payment provider knows, and run `seckill audit`.",
+        frozen(&key)
+    ));
+    Ok(verdict)
 }
 
 /// Whatever Redis answered, a row that is still `lacking` has not been restored.
@@ -89,7 +99,7 @@ fn report(
     };
     if plan.lacks_history {
         let reason = "they were trimmed before sync had read them, so their stock would be sold again. \
-                      The sale is FROZEN: lower its totals before you lift that, \
+                      Lower its totals before you lift the freeze, \
                       and then set its skipped in seckill_sales to 0";
         list(&mut orders, "the sale's oldest orders", Some(reason))?;
     }

@@ -1,9 +1,11 @@
 //! Carries a plan out, or rehearses it.
 
 use anyhow::{Result, ensure};
+use redis::InfoDict;
 
 use super::plan::Plan;
 use super::settings::{self, Refusal, put_back, send, write};
+use crate::bulk::side_by_side;
 use crate::finder::DRAFT;
 use crate::intake::{Adopting, Outcome, Rehearsal, Shelf, Step, Taker, shelf};
 use crate::link::key_beside;
@@ -14,7 +16,6 @@ use crate::sale::{Sale, parse};
 
 /// How long a half-built sale outlives a restore that was killed.
 const DRAFT_TTL_S: u64 = 600;
-const TRANSACTION_IDS: usize = 200;
 
 pub struct Results {
     pub outcomes: Vec<Outcome>,
@@ -38,7 +39,7 @@ pub fn rehearse(sale: &mut Sale, plan: &Plan) -> Result<Results> {
         Ok(())
     })?;
     let refusals = try_settings(&mut rehearsal);
-    amend(plan, &mut outcomes, |_| Ok(true))?;
+    amend(plan, &mut outcomes, |orders| Ok(vec![true; orders.len()]))?;
     Ok(Results {
         outcomes,
         refusals,
@@ -46,52 +47,45 @@ pub fn rehearse(sale: &mut Sale, plan: &Plan) -> Result<Results> {
     })
 }
 
-pub fn carry_out(sale: &mut Sale, plan: &Plan, is_draft: bool) -> Result<Results> {
-    if plan.lacks_history {
-        send(sale, &[write(sale, "CONFIG", ("FROZEN", "YES"))])?;
-    }
-    let (settings, mut refusals) = (&plan.lost.settings, Vec::new());
-    let adopting = Adopting {
-        sale,
-        keeps_numbers: true,
-    };
+/// The sale is frozen.
+pub fn carry_out(sale: &mut Sale, plan: &Plan, has_ttl: bool) -> Result<Results> {
+    let (settings, mut refusals) = (Vec::from_iter(&plan.lost.settings), Vec::new());
     let mut restoring = Restoring {
-        adopting,
+        adopting: Adopting::new(sale, true),
         plan,
-        is_draft,
+        has_ttl,
     };
     let mut outcomes = plan.intake.run(&mut restoring, |it| {
-        for setting in settings {
-            refusals.push(put_back(it.adopting.sale, setting, false)?);
-        }
+        refusals = put_back(it.adopting.sale, &settings, false)?;
         void(it.adopting.sale, &plan.voided_ids)
     })?;
-    for (setting, refusal) in settings.iter().zip(&mut refusals) {
-        if refusal.is_some() || matches!(setting, Setting::Rules(_) | Setting::Draw { .. }) {
-            *refusal = put_back(sale, setting, true)?;
-        }
+    let is_due = |&at: &usize| {
+        refusals[at].is_some() || matches!(settings[at], Setting::Rules(_) | Setting::Draw { .. })
+    };
+    let due = Vec::from_iter((0..settings.len()).filter(is_due));
+    let again = Vec::from_iter(due.iter().map(|&at| settings[at]));
+    for (at, refusal) in due.into_iter().zip(put_back(sale, &again, true)?) {
+        refusals[at] = refusal;
     }
-    amend(plan, &mut outcomes, |order| {
-        let target = (
-            "ORDER",
-            &order.id,
-            "USER",
-            &order.user,
-            "IFREVISION",
-            order.revision,
-        );
-        let data = order.data.as_ref().map(|data| ("DATA", data));
-        let command = write(
-            sale,
-            "AMEND",
-            (target, "UNTIL", or_none(order.expires_at), data),
-        );
-        Ok(send(sale, &[command])?.is_none())
+    amend(plan, &mut outcomes, |orders| {
+        side_by_side(sale, orders, |sale, order| {
+            let target = (
+                "ORDER",
+                &order.id,
+                "USER",
+                &order.user,
+                "IFREVISION",
+                order.revision,
+            );
+            let data = order.data.as_ref().map(|data| ("DATA", data));
+            let until = ("UNTIL", or_none(order.expires_at));
+            Ok(send(sale, &[write(sale, "AMEND", (target, until, data))])?.is_none())
+        })
     })?;
     let is_carried = |setting: &&Setting| matches!(setting, Setting::Carried(..));
     let has_carried =
-        (settings.iter().zip(&refusals)).all(|(it, refusal)| !is_carried(&it) || refusal.is_none());
-    if !plan.carried_rows.is_empty() || settings.iter().any(|it| is_carried(&it)) {
+        (settings.iter().zip(&refusals)).all(|(it, refusal)| !is_carried(it) || refusal.is_none());
+    if !plan.carried_rows.is_empty() || settings.iter().any(is_carried) {
         count_trimmed_orders(sale, plan)?;
     }
     Ok(Results {
@@ -104,7 +98,7 @@ pub fn carry_out(sale: &mut Sale, plan: &Plan, is_draft: bool) -> Result<Results
 struct Restoring<'a> {
     adopting: Adopting<'a>,
     plan: &'a Plan,
-    is_draft: bool,
+    has_ttl: bool,
 }
 
 impl Taker for Restoring<'_> {
@@ -114,7 +108,7 @@ impl Taker for Restoring<'_> {
 
     /// A lost draw is made again between its entrants and those who stand behind them.
     fn take(&mut self, steps: &[Step]) -> Result<Vec<Outcome>> {
-        if self.is_draft {
+        if self.has_ttl {
             keep_alive(self.adopting.sale)?;
         }
         let Some(late) = steps
@@ -125,7 +119,7 @@ impl Taker for Restoring<'_> {
         };
         let mut outcomes = self.adopting.take(&steps[..late])?;
         if let Some(draw @ Setting::Draw { .. }) = self.plan.lost.settings.last() {
-            put_back(self.adopting.sale, draw, true)?;
+            put_back(self.adopting.sale, &[draw], true)?;
         }
         outcomes.extend(self.adopting.take(&steps[late..])?);
         Ok(outcomes)
@@ -139,17 +133,11 @@ fn void(sale: &mut Sale, ids: &[String]) -> Result<()> {
         let mut users = (0..).map(|n: u32| n.to_string());
         users.find(|user| i64::from(crc32fast::hash(user.as_bytes())) % parts == part)
     });
-    for ids in ids.chunks(TRANSACTION_IDS) {
-        let cancel = |id| {
-            write(
-                sale,
-                "CANCEL",
-                ("ORDER", id, user.as_ref().map(|user| ("USER", user))),
-            )
-        };
+    side_by_side(sale, ids, |sale, id| {
+        let user = user.as_ref().map(|user| ("USER", user));
         // An order that has taken the id meanwhile and been paid is past voiding.
-        send(sale, &Vec::from_iter(ids.iter().map(cancel)))?;
-    }
+        send(sale, &[write(sale, "CANCEL", ("ORDER", id, user))]).map(drop)
+    })?;
     Ok(())
 }
 
@@ -157,19 +145,26 @@ fn void(sale: &mut Sale, ids: &[String]) -> Result<()> {
 fn amend(
     plan: &Plan,
     outcomes: &mut [Outcome],
-    mut send: impl FnMut(&Order) -> Result<bool>,
+    send: impl FnOnce(&[Order]) -> Result<Vec<bool>>,
 ) -> Result<()> {
-    let is_left = Vec::from_iter(outcomes.iter().map(|it| *it == Outcome::Unchanged));
+    let (mut places, mut orders) = (Vec::new(), Vec::new());
     plan.intake.each(
-        |at| is_left[at] && !plan.intake.has_ended(at),
+        |at| outcomes[at] == Outcome::Unchanged && !plan.intake.has_ended(at),
         |at, step| {
             let order: Order = parse(step.json.get())?;
-            if order.state == State::Placed && order.id.is_some() && send(&order)? {
-                outcomes[at] = Outcome::Changed;
+            if order.state == State::Placed && order.id.is_some() {
+                places.push(at);
+                orders.push(order);
             }
             Ok(())
         },
-    )
+    )?;
+    for (at, is_amended) in places.into_iter().zip(send(&orders)?) {
+        if is_amended {
+            outcomes[at] = Outcome::Changed;
+        }
+    }
+    Ok(())
 }
 
 /// Last, since no order could keep a number below the count.
@@ -181,17 +176,30 @@ fn count_trimmed_orders(sale: &mut Sale, plan: &Plan) -> Result<()> {
             "ADOPT",
             ("TRIMMED", any.trimmed, item(&any.item), counts),
         );
-        sale.link.query::<String>(&command)?;
+        sale.link.write::<String>(&command)?;
     }
     Ok(())
 }
 
 fn keep_alive(draft: &mut Sale) -> Result<()> {
-    draft.link.query(draft.command("EXPIRE").arg(DRAFT_TTL_S))
+    draft.link.write(draft.command("EXPIRE").arg(DRAFT_TTL_S))
 }
 
-/// Builds the sale under another key and renames it, so that buyers never meet its stock without
-/// its orders.
+/// The module puts no order into a key that can be evicted. A login may be unable to find out.
+fn evicts_keys_with_ttl(sale: &mut Sale) -> Result<bool> {
+    let commands = [
+        sale.command("EXISTS"),
+        redis::cmd("INFO").arg("memory").clone(),
+    ];
+    let reply = sale.link.pipeline(&commands)?.remove(1);
+    Ok(sale.link.read::<InfoDict>(reply).is_ok_and(|memory| {
+        let policy = memory.get::<String>("maxmemory_policy").unwrap_or_default();
+        policy.starts_with("volatile") && memory.get::<u64>("maxmemory") > Some(0)
+    }))
+}
+
+/// Builds the sale under another key and renames it, so that nobody meets its stock without its
+/// orders. It is frozen, since the database lacks whatever `sync` had not read.
 pub fn rebuild(sale: &mut Sale, plan: &Plan) -> Result<Results> {
     let draft = key_beside(&sale.key, &format!("{DRAFT}{:08x}", fastrand::u32(..)));
     let key = std::mem::replace(&mut sale.key, draft);
@@ -207,14 +215,15 @@ pub fn rebuild(sale: &mut Sale, plan: &Plan) -> Result<Results> {
 fn build_draft(draft: &mut Sale, plan: &Plan, key: &str) -> Result<Results> {
     let rules = plan.lost.rules.clone().unwrap_or(Rules::OF_A_NEW_SALE);
     let part = (rules.part.zip(rules.parts)).map(|(part, parts)| ("PART", part, "PARTS", parts));
-    // Frozen, so that its waiting list is not served while orders are missing.
     let create = write(draft, "CREATE", ("FROZEN", "YES", "LIMIT", "NONE", part));
-    draft.link.query::<String>(&create)?;
-    keep_alive(draft)?;
-    let results = carry_out(draft, plan, true)?;
-    let thaw = (rules.frozen == 0 && !plan.lacks_history).then_some(("FROZEN", "NO"));
-    let finish = write(draft, "CONFIG", ("LIMIT", or_none(rules.gate.limit), thaw));
-    draft.link.query::<String>(&finish)?;
+    draft.link.write::<String>(&create)?;
+    let has_ttl = !evicts_keys_with_ttl(draft)?;
+    if has_ttl {
+        keep_alive(draft)?;
+    }
+    let results = carry_out(draft, plan, has_ttl)?;
+    let finish = write(draft, "CONFIG", ("LIMIT", or_none(rules.gate.limit)));
+    draft.link.write::<String>(&finish)?;
     let mut publish = redis::cmd("EVAL");
     publish.arg((include_str!("../lua/publish.lua"), 2, &draft.key, key));
     ensure!(

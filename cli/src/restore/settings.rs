@@ -1,8 +1,12 @@
-//! Puts back one lost setting. Each step names a value, not a change, so it is safe to repeat.
+//! Puts lost settings back into a frozen sale, where no buyer sees the steps between. Each step names
+//! a value or has an id, so it is safe to repeat.
+
+use std::mem::discriminant;
 
 use anyhow::Result;
 use redis::Cmd;
 
+use crate::bulk::{in_batches, side_by_side, try_write};
 use crate::intake::Shelf;
 use crate::lost::{Both, ItemHistory, OWN_ID_PREFIX, Setting};
 use crate::model::arguments::{self, Rule, duration, or_none};
@@ -11,7 +15,6 @@ use crate::parts::Flow;
 use crate::sale::Sale;
 
 const CALL_USERS: usize = 1000;
-const TRANSACTION_RESTOCKS: usize = 100;
 const NO_ROOM: &str =
     "too few units are available. End orders, or STOCK.ADD the units that you have found";
 
@@ -47,10 +50,33 @@ pub fn rehearse(setting: &Setting, shelf: &mut Shelf, done: &mut i64) -> Refusal
 }
 
 /// Before the orders, `is_last` is false, and what has to follow them is left out.
-pub fn put_back(sale: &mut Sale, setting: &Setting, is_last: bool) -> Result<Refusal> {
+pub fn put_back(sale: &mut Sale, settings: &[&Setting], is_last: bool) -> Result<Vec<Refusal>> {
+    let kind = |it: &Setting| {
+        (
+            discriminant(it),
+            matches!(it, Setting::Transfer { is_gift: true, .. }),
+        )
+    };
+    let mut refusals = Vec::new();
+    for run in settings.chunk_by(|one, next| kind(one) == kind(next)) {
+        let items = run.iter().filter_map(|setting| match setting {
+            Setting::Item(item) => Some(item),
+            _ => None,
+        });
+        let put = |sale: &mut Sale, setting: &&Setting| put_one(sale, setting, is_last);
+        refusals.extend(match run[0] {
+            Setting::Item(_) => put_items(sale, &Vec::from_iter(items))?,
+            Setting::Transfer { .. } | Setting::Carried(..) => side_by_side(sale, run, put)?,
+            _ => run.iter().map(|it| put(sale, it)).collect::<Result<_>>()?,
+        });
+    }
+    Ok(refusals)
+}
+
+fn put_one(sale: &mut Sale, setting: &Setting, is_last: bool) -> Result<Refusal> {
     let command = match setting {
         Setting::Rules(rules) => return put_rules(sale, rules, is_last),
-        Setting::Item(item) => return put_item(sale, item),
+        Setting::Item(item) => return Ok(put_items(sale, &[item])?.remove(0)),
         Setting::Quota(name, quota) => return put_quota(sale, name, quota.as_ref()),
         Setting::Access(users) => return put_access(sale, users),
         Setting::Draw { .. } if !is_last => return Ok(None),
@@ -79,14 +105,12 @@ pub fn write(sale: &Sale, name: &str, arguments: impl redis::ToRedisArgs) -> Cmd
     command
 }
 
-/// No buyer sees the steps between the commands. Gives the first refusal.
+/// Stops at the first refusal.
 pub fn send(sale: &mut Sale, commands: &[Cmd]) -> Result<Refusal> {
-    for reply in sale.link.transaction(commands)? {
-        let answer = match &reply {
-            redis::Value::ServerError(error) if error.code() == "ERR" => {
-                error.details().unwrap_or_default().into()
-            }
-            _ => sale.link.read::<String>(reply)?,
+    for command in commands {
+        let answer: String = match try_write(sale, command)? {
+            Ok(reply) => sale.link.read(reply)?,
+            Err(complaint) => complaint,
         };
         match answer.as_str() {
             "OK" | "EXISTS" => {}
@@ -123,47 +147,91 @@ fn put_rules(sale: &mut Sale, rules: &Rules, is_last: bool) -> Result<Refusal> {
     Ok(refusal)
 }
 
-fn put_item(sale: &mut Sale, history: &ItemHistory) -> Result<Refusal> {
-    let (item, info) = (arguments::item(&history.item), sale.info()?);
-    if !history.restocks.is_empty() && info.waiting > 0 && info.state == "open" {
-        return Ok(Some(
-            "the waiting list would be served while its total moves. First set FROZEN YES".into(),
-        ));
+fn put_items(sale: &mut Sale, items: &[&ItemHistory]) -> Result<Vec<Refusal>> {
+    let mut refusals = set_items(sale, items)?;
+    // A resent STOCK.ADD must find its id, or it would add the units again.
+    let restocks = items.iter().enumerate();
+    let restocks = restocks.flat_map(|(at, item)| item.restocks.iter().map(move |it| (at, it)));
+    let restocks = Vec::from_iter(restocks);
+    let answers = side_by_side(sale, &restocks, |sale, &(at, (id, delta))| {
+        let item = arguments::item(&items[at].item);
+        let mut pair = [
+            write(sale, "STOCK.ADD", (delta, item, "ID", id)),
+            shift(sale, items[at], -delta),
+        ];
+        if *delta < 0 {
+            pair.reverse();
+        }
+        send(sale, &pair)
+    })?;
+    // An id that was there already has added nothing, and was undone all the same.
+    let restocked = Vec::from_iter((0..items.len()).filter(|&at| !items[at].restocks.is_empty()));
+    let totals = set_items(sale, &Vec::from_iter(restocked.iter().map(|&at| items[at])))?;
+    for (at, refusal) in restocked.into_iter().zip(totals) {
+        refusals[at] = refusal;
     }
+    for (&(at, _), refusal) in restocks.iter().zip(answers) {
+        refusals[at] = refusals[at].take().or(refusal);
+    }
+    Ok(refusals)
+}
+
+/// The id tells a later restore that no stock came or went.
+fn shift(sale: &Sale, history: &ItemHistory, delta: i64) -> Cmd {
+    let id = format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..));
+    write(
+        sale,
+        "STOCK.ADD",
+        (delta, arguments::item(&history.item), "ID", id),
+    )
+}
+
+/// Sets totals and rules. It makes the items in their order, which is that of an order's lines.
+fn set_items(sale: &mut Sale, items: &[&ItemHistory]) -> Result<Vec<Refusal>> {
+    let (limit, mut refusals) = (sale.info()?.rules.gate.limit, Vec::new());
+    let is_plain = |it: &ItemHistory| it.item.is_some() && it.total >= 0;
+    for run in items.chunk_by(|one, next| is_plain(one) && is_plain(next)) {
+        if !is_plain(run[0]) {
+            refusals.push(set_item(sale, run[0], limit)?);
+            continue;
+        }
+        let entries = run
+            .iter()
+            .map(|it| (arguments::item(&it.item), it.total, item_rules(it, limit)));
+        let head = sale.command("SECKILL.STOCK.SET");
+        in_batches(sale, &head, &Vec::from_iter(entries), |sale, at, answer| {
+            refusals.push(match answer.as_deref() {
+                Ok("OK") => None,
+                _ => set_item(sale, run[at], limit)?,
+            });
+            Ok(())
+        })?;
+    }
+    Ok(refusals)
+}
+
+/// An item may keep a limit above the sale's, but cannot be given one.
+fn item_rules(history: &ItemHistory, sales_limit: Option<i64>) -> Vec<Rule> {
     let mut gate = history.gate.clone();
     if gate.limit != history.present.as_ref().and_then(|it| it.gate.limit) {
         gate.limit = gate
             .limit
-            .map(|limit| limit.min(info.rules.gate.limit.unwrap_or(limit)));
+            .map(|limit| limit.min(sales_limit.unwrap_or(limit)));
     }
     let mut rules = without_lifting_a_pause(gate.arguments());
+    rules.retain(|(rule, _)| *rule != "LIMIT" || gate.limit <= sales_limit.or(gate.limit));
     rules
-        .retain(|(rule, _)| *rule != "LIMIT" || gate.limit <= info.rules.gate.limit.or(gate.limit));
+}
+
+/// For an item that no batch takes. It gets its rules even if its total does not fit.
+fn set_item(sale: &mut Sale, history: &ItemHistory, sales_limit: Option<i64>) -> Result<Refusal> {
+    let (item, rules) = (
+        arguments::item(&history.item),
+        item_rules(history, sales_limit),
+    );
     let mut commands = vec![write(sale, "STOCK.SET", (history.total.max(0), item, "NX"))];
     commands.extend(item.map(|item| write(sale, "CONFIG", (item, rules))));
-    let mut refusal = send(sale, &commands)?;
-
-    // The id tells a later restore that no stock came or went.
-    let shift = |sale: &Sale, delta: i64| {
-        let id = format!("{OWN_ID_PREFIX}{:016x}", fastrand::u64(..));
-        write(sale, "STOCK.ADD", (delta, item, "ID", id))
-    };
-    // A resent STOCK.ADD must find its id, or it would add the units again.
-    for restocks in history.restocks.chunks(TRANSACTION_RESTOCKS) {
-        let pair = |(id, delta): &(String, i64)| {
-            let (restock, undoing) = (
-                write(sale, "STOCK.ADD", (delta, item, "ID", id)),
-                shift(sale, -delta),
-            );
-            if *delta > 0 {
-                [restock, undoing]
-            } else {
-                [undoing, restock]
-            }
-        };
-        let commands = Vec::from_iter(restocks.iter().flat_map(pair));
-        refusal = refusal.or(send(sale, &commands)?);
-    }
+    let refusal = send(sale, &commands)?;
     let mut setting = write(sale, "STOCK.SET", (history.total, item));
     // STOCK.ADD has taken more off this part than it was allotted, which STOCK.SET cannot say.
     if history.total < 0 {
@@ -173,7 +241,7 @@ fn put_item(sale: &mut Sale, history: &ItemHistory) -> Result<Refusal> {
             .map(|it| it.allotment);
         match history.total - present.sum::<i64>() {
             0 => return Ok(refusal),
-            delta => setting = shift(sale, delta),
+            delta => setting = shift(sale, history, delta),
         }
     }
     let last = send(sale, &[setting])?;
@@ -184,7 +252,7 @@ fn put_item(sale: &mut Sale, history: &ItemHistory) -> Result<Refusal> {
     let left =
         |sale: &mut Sale| crate::intake::shelf(sale).map(|it| it.get(&history.item).copied());
     while let Some(left @ 1..) = left(sale)? {
-        if send(sale, &[shift(sale, -left)])?.as_deref() != Some(NO_ROOM) {
+        if send(sale, &[shift(sale, history, -left)])?.as_deref() != Some(NO_ROOM) {
             break;
         }
     }

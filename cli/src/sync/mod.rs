@@ -86,6 +86,7 @@ impl Job for Options {
         let settings = Settings {
             once: follow.once,
             warns: true,
+            freezes: true,
             skip_trimmed: follow.skip_trimmed,
             // Short turns, where others wait for theirs.
             batch_events: if follow.is_glob { 1000 } else { 5000 },

@@ -14,7 +14,7 @@ pub fn draw(key: &str, view: &View, width: usize, height: usize) -> Vec<String> 
     let info = &view.info;
     let (state, colour) = match info.state.as_str() {
         _ if info.damaged != 0 => ("damaged", Style::new().red()),
-        _ if info.rules.frozen != 0 && view.parts == 1 => ("frozen", Style::new().yellow()),
+        "frozen" => ("frozen", Style::new().red()),
         "open" => ("open", Style::new().green()),
         state => (state, Style::new().yellow()),
     };

@@ -105,7 +105,7 @@ fn a_lost_change_marks_its_row(engine: Engine) {
         database.query("SELECT redis_state FROM seckill_orders WHERE order_id = 'e'"),
         ["waiting"]
     );
-    shop.send(lost);
+    shop.send(&format!("CONFIG FROZEN NO\n{lost}"));
     shop.sync(&database);
     shop.assert_agrees_with(&database);
 }

@@ -27,7 +27,7 @@ fn totals(shop: &mut Shop) -> Value {
 fn parts_share_the_rules_and_the_totals_and_a_repeat_undoes_no_move() {
     let mut shop = Shop::with("");
     shop.client
-        .ok("SECKILL.CREATE s:0 PART 0 PARTS 3 LIMIT 5 HOLD 15m INVITED 2031-01-01T00:00:00Z");
+        .ok("SECKILL.CREATE s:0 PART 0 PARTS 3 LIMIT 5 HOLD 15m DURABLE NO INVITED 2031-01-01T00:00:00Z");
     let file = "item,total,limit\ntea,10,2\ncup,1,\npot,1,";
     shop.feed("load", file, &[&PARTS[..], &["--dry-run"]].concat())
         .exits(0);
@@ -41,10 +41,11 @@ fn parts_share_the_rules_and_the_totals_and_a_repeat_undoes_no_move() {
             info["limit"],
             info["hold_ms"],
             info["invited_until"],
+            info["durable"],
             info["parts"]
         ])
     };
-    let each = json!([5, 900_000, 1_924_992_000_000_i64, 3]);
+    let each = json!([5, 900_000, 1_924_992_000_000_i64, 0, 3]);
     assert_eq!(
         of_each_part(&mut shop, "INFO", rules),
         json!([each, each, each])

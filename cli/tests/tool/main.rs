@@ -34,6 +34,7 @@ mod errors;
 mod export;
 mod fair_sales;
 mod following;
+mod freezing;
 mod headings;
 mod import;
 mod kit;

@@ -5,7 +5,7 @@ use std::slice::from_ref;
 
 use testkit::{Cluster, Proxy, Server, wait_until};
 
-use crate::kit::{Database, Engine, Running, Shop, Split};
+use crate::kit::{Database, Engine, Running, Shop, Split, seckill};
 
 /// A primary, and a replica behind a link that can be cut.
 struct Pair {
@@ -140,8 +140,7 @@ fn a_debit_that_only_flows_shows_is_not_credited() {
     assert!(error.starts_with("UNSURE"), "{error}");
     assert_eq!(split.ask(0, "FLOWS")[0]["peers"][0]["given"], 5);
 
-    let mut balancer =
-        Running::start(crate::kit::seckill(&split.url).args(["balance", "s", "--once"]));
+    let mut balancer = Running::start(seckill(&split.url).args(["balance", "s", "--once"]));
     balancer.until_it_says("NOREPLICAS");
     assert_eq!(split.each("total"), [5, 0]);
     link.heal();
@@ -181,4 +180,108 @@ fn a_hundred_units_sell_once_though_the_donors_replica_is_away_and_then_takes_ov
     }
     assert_eq!(split.each("sold").iter().sum::<i64>(), 100);
     balancer.so_far().never_shows("forgot");
+}
+
+#[test]
+fn a_freeze_that_is_lost_before_the_replicas_have_it_is_made_again() {
+    let mut pair = Pair::with("STOCK.SET 1");
+    let (shop, database) = (&mut pair.primary, Database::new(Engine::Sqlite));
+    shop.lose("BUY ann", &database);
+    let open = shop.client.dump("s");
+    pair.link.cut();
+    let mut sync = shop.follow(&database);
+    sync.until_it_says("UNSURE").tells("FROZEN NO");
+    shop.client.restore("s", &open).unwrap();
+    sync.until("it is frozen again", || shop.ask("INFO")["frozen"] == 1);
+}
+
+#[test]
+fn writers_wait_for_a_replica_and_do_nothing_twice() {
+    let mut pair = Pair::with("CREATE LIMIT NONE\nSTOCK.SET 9 ITEM tea");
+    let shop = &mut pair.primary;
+    // The first is given the number 8, by which the second goes.
+    let twins = [7, 8].map(|number| {
+        serde_json::json!({
+            "number": number, "user": "ann", "state": "cancelled",
+            "items": [{"item": "tea", "qty": 1}], "placed_at": 1_700_000_000_000_u64
+        })
+    });
+    shop.send("ADOPT TRIMMED 0 ITEM tea ORDERS 7");
+    let files = [
+        ("items", "item,total\ncup,2\npot,3".into()),
+        ("orders", format!("{}\n{}", twins[0], twins[1])),
+        ("users", "user_id\nbob".into()),
+    ];
+    let [items, orders, users] = files.map(|(name, content): (_, String)| {
+        let path = shop.server.dir().join(name);
+        std::fs::write(&path, content).unwrap();
+        path.display().to_string()
+    });
+    pair.link.cut();
+    let mut import = shop.start(&["import", "s", &orders, "--format", "jsonl"]);
+    import.until_it_says("UNSURE");
+
+    let proxy = crate::kit::Proxy::to(shop.server.port());
+    proxy.forge("-NOREPLICAS", "-UNBLOCKED ");
+    let url = format!("redis://127.0.0.1:{}", proxy.port);
+    let mut runs = [
+        import,
+        shop.start(&["load", "s", &items]),
+        Running::start(seckill(&url).args(["access", "s", &users, "--ban"])),
+    ];
+    for (run, error) in runs
+        .iter_mut()
+        .zip(["NOREPLICAS", "NOREPLICAS", "UNBLOCKED"])
+    {
+        run.until_it_says(error);
+    }
+    pair.link.heal();
+    runs.into_iter().for_each(|run| drop(run.finish().exits(0)));
+    let mut new = pair.fail_over();
+    assert_eq!(new.orders(), ["ann|NULL|cancelled|1"; 2]);
+    assert_eq!(new.ask("INFO")["total"], 14);
+    assert_eq!(new.ask("BUY bob ITEM tea 1"), "NOT_ALLOWED");
+}
+
+#[test]
+fn all_that_restore_and_trimming_send_gets_to_a_replica() {
+    let each = |line: &str| String::from_iter((0..40).map(|n| line.replace('#', &n.to_string())));
+    let mut pair = Pair::with("CREATE LIMIT NONE HOLD 1h");
+    let (shop, database) = (&mut pair.primary, Database::new(Engine::Sqlite));
+    shop.send(&each(
+        "STOCK.SET 20 ITEM i# LIMIT 20\nSTOCK.ADD -1 ITEM i# ID r#\nQUOTA q# 50 ITEM i#\n\
+         BUY u# ORDER o# ITEM i# 2\nCANCEL ORDER v#\nACCESS BAN b#\n",
+    ));
+    shop.sync(&database);
+    let listings = |shop: &mut Shop| ["ITEMS", "QUOTAS", "ORDERS"].map(|line| shop.ask(line));
+    let before = listings(shop);
+    shop.client.ok("DEL s");
+    pair.link.cut();
+    let mut restore = shop.start(&["restore", "s", "--from", &database.url]);
+    restore.until_it_says("NOREPLICAS");
+    pair.link.heal();
+    restore.finish().exits(0).prints("40 orders, 40 voided ids");
+    shop.send(&each("STOCK.ADD -1 ITEM i# ID r#\n"));
+    shop.assert_agrees_with(&database);
+    shop.sync_with(&database, &["--trim", "1ms"]).exits(0);
+
+    let mut new = pair.fail_over();
+    assert!(new.ask("INFO")["trimmed"].as_i64() > Some(256));
+    assert_eq!(listings(&mut new), before);
+}
+
+#[test]
+fn the_steps_for_hundreds_of_items_each_wait_their_turn() {
+    let server = Server::start();
+    let split = Split::with(from_ref(&server), "", &[]);
+    for part in 0..2 {
+        let items = String::from_iter((0..200).map(|n| format!(" ITEM {n:0>200} {}", 2 * part)));
+        split.send(part, &format!("CREATE PART {part} PARTS 2"));
+        split.ask(part, &format!("STOCK.SET{items}"));
+    }
+    let _replica = server.replica(&[]);
+    split
+        .run("balance s --once")
+        .exits(0)
+        .prints("Moved 200 units");
 }

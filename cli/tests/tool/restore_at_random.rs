@@ -34,6 +34,7 @@ fn any_history_comes_back_after_one_loss_upon_another() {
             shop.restore(&database).exits(0).prints(&summary);
             assert_eq!(standing(&mut shop).1, items);
             shop.audit(&database).exits(0);
+            shop.send("CONFIG FROZEN NO");
         }
     }
 }

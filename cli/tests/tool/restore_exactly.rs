@@ -219,6 +219,7 @@ fn an_invitation_since_the_loss_lifts_no_lost_ban() {
     shop.lose("ACCESS BAN ann bob", &database);
     shop.send("ACCESS INVITE ann bob\nACCESS RESET bob");
     shop.restore(&database).exits(0);
+    shop.send("CONFIG FROZEN NO");
     assert_eq!(
         [shop.ask("BUY ann"), shop.ask("BUY bob")],
         ["NOT_ALLOWED", "OK"]

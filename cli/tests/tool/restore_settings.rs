@@ -81,7 +81,7 @@ fn a_cursor_set_back_keeps_a_lost_total() {
         database.query("UPDATE seckill_sales SET event_cursor = '0'");
         shop.sync(&database);
         shop.audit(&database).exits(1).prints("forgot a change");
-        shop.restore(&database).exits(0).never_shows("note");
+        shop.restore(&database).exits(0).never_shows("lost a total");
         assert_eq!(shop.ask("STOCK.GET"), "10");
         shop.audit(&database).exits(0);
     }
@@ -117,7 +117,7 @@ fn a_restore_never_lifts_the_pause_of_an_item() {
     shop.lose("STOCK.SET 50 ITEM tv PAUSED NO", &database);
     shop.send("CONFIG ITEM tv PAUSED YES");
     shop.restore(&database).exits(0);
-    assert_eq!(shop.ask("BUY ann ITEM tv 1"), "PAUSED");
+    assert_eq!(shop.ask("ITEMS")[0]["paused"], 1);
     assert_eq!(shop.ask("STOCK.GET"), "50");
     shop.audit(&database).exits(0);
 }
@@ -129,4 +129,36 @@ fn a_new_database_finds_nothing_lost_in_a_restored_sale() {
     let database = Database::new(Engine::Sqlite);
     shop.sync(&database);
     shop.assert_agrees_with(&database);
+}
+
+#[test]
+fn the_rule_durable_comes_back() {
+    for (kept, lost, durable) in [("YES", "NO", 0), ("NO", "YES", 1)] {
+        let database = Database::new(Engine::Sqlite);
+        let mut shop = Shop::with(&format!("STOCK.SET 1 DURABLE {kept}"));
+        shop.lose(&format!("CONFIG DURABLE {lost}"), &database);
+        shop.sync(&database);
+        shop.audit(&database).exits(1).prints("the sale's rules");
+        for _ in 0..2 {
+            shop.restore(&database).exits(0);
+            assert_eq!(shop.ask("INFO")["durable"], durable);
+            shop.assert_agrees_with(&database);
+            shop.client.ok("DEL s");
+        }
+    }
+}
+
+/// Each of these settings goes back in two commands, and the first is all that a killed run had sent.
+#[test]
+fn a_restore_that_was_killed_within_a_setting_gives_none_up() {
+    let database = Database::new(Engine::Sqlite);
+    let mut shop = Shop::with("STOCK.SET 9 LIMIT NONE INVITED YES\nQUOTA cap 9\nACCESS BAN ann");
+    let lost = "QUOTA cap NONE\nQUOTA cap 2 PERUSER\nACCESS RESET ann\nACCESS INVITE ann\nSTOCK.ADD 5 ID truck";
+    shop.lose(lost, &database);
+    shop.send("QUOTA cap NONE\nACCESS RESET ann\nSTOCK.ADD -2 ID seckill-restore:1");
+    shop.restore(&database).exits(0);
+    shop.assert_agrees_with(&database);
+    shop.send("CONFIG FROZEN NO\nSTOCK.ADD 5 ID truck");
+    assert_eq!(shop.ask("STOCK.GET"), "14");
+    assert_eq!(shop.ask("BUY ann QTY 3"), "OVER_LIMIT");
 }

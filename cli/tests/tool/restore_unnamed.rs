@@ -70,7 +70,7 @@ fn an_expired_order_that_a_newer_one_hides_counts_as_ended() {
         shop.lose(lost, &database);
         shop.sync(&database);
         shop.audit(&database).exits(1);
-        shop.send("BUY ann");
+        shop.send("CONFIG FROZEN NO\nBUY ann");
         shop.restore(&database).exits(code);
         database.query("UPDATE seckill_orders SET state = 'refunded' WHERE state = 'confirmed'");
         shop.restore(&database).exits(0);
