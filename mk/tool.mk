@@ -1,4 +1,4 @@
-.PHONY: test-tool test-mysql lint-tool bench-tool bench-parts bench-restore bench-tool-smoke tool-databases
+.PHONY: test-tool test-mysql lint-tool bench-tool bench-parts bench-restore bench-tool-replica bench-tool-smoke tool-databases
 
 TOOL_ENV := SECKILL_MODULE=$(or $(SECKILL_MODULE),$(MODULE))
 TOOL_MODULE := $(if $(SECKILL_MODULE),setup,module)
@@ -31,12 +31,20 @@ bench-restore: $(TOOL_MODULE) ## measure import and restore of a million orders,
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
 	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill --restore $(or $(ORDERS),1000000)
 
+bench-tool-replica: $(TOOL_MODULE) $(LAST_RELEASE)/seckill $(LAST_RELEASE)/libseckill.so ## time load, import, restore and trimming with a replica 1 ms away, beside the last release
+	@scripts/need time >&2
+	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill --release $(LAST_RELEASE)
+
 bench-tool-smoke: $(TOOL_MODULE) tool-databases
 	@scripts/need time >&2
 	@$(DEBUG_BUILD) --bin seckill --bin seckill-bench
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke --split
 	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --restore 1000
+	@mkdir -p target/stand-in && cp target/debug/seckill target/stand-in
+	@cp $(or $(SECKILL_MODULE),$(MODULE)) target/stand-in/libseckill.so
+	@$(TOOL_ENV) target/debug/seckill-bench --tool target/debug/seckill --smoke --release target/stand-in
 
 tool-databases:
 	@scripts/need mariadb-server postgresql openssl >&2

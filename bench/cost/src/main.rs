@@ -2,6 +2,7 @@
 //! times. Run it on an idle machine, and compare figures only within one run.
 
 mod crowd;
+mod distant;
 mod memory;
 mod meter;
 mod parts;
@@ -70,6 +71,9 @@ struct Options {
     /// With --tool, measure only `import` and `restore`, of this many orders
     #[arg(long, value_name = "ORDERS", requires = "tool")]
     restore: Option<usize>,
+    /// With --tool, compare it and the module with those in this folder, beside a replica 1 ms away
+    #[arg(long, value_name = "FOLDER", requires = "tool")]
+    release: Option<PathBuf>,
     #[command(flatten)]
     choice: purchase::Choice,
 }
@@ -87,6 +91,9 @@ fn main() {
     if let Some(binary) = options.tool {
         if options.split {
             return parts::report(&binary, &size);
+        }
+        if let Some(release) = options.release {
+            return distant::report(&binary, &release, &size, &machine);
         }
         println!("{machine}; one run of each.");
         if let Some(orders) = options.restore {

@@ -51,7 +51,11 @@ pub fn run(binary: &Path, server: &Server, arguments: &[&str]) -> (f64, f64) {
     let seconds = started.elapsed().as_secs_f64();
     let messages = String::from_utf8_lossy(&ran.stderr);
     assert!(ran.status.success(), "{}: {messages}", arguments[0]);
-    let kib: f64 = messages.trim().parse().expect(&messages);
+    let kib = messages
+        .lines()
+        .last()
+        .and_then(|it| it.parse::<f64>().ok());
+    let kib = kib.expect(&messages);
     (seconds, kib / 1024.0)
 }
 

@@ -68,7 +68,8 @@ fn a_cursor_that_is_set_back_freezes_nothing() {
 fn a_login_that_may_not_freeze_is_told_and_copies_on() {
     let (database, mut shop) = (Database::new(Engine::Sqlite), Shop::with("STOCK.SET 1"));
     shop.lose("BUY ann", &database);
-    shop.client.ok("ACL SETUSER reader on >pw ~s +@all -seckill.config");
+    shop.client
+        .ok("ACL SETUSER reader on >pw ~s +@all -seckill.config");
     let url = shop.server.url().replace("//", "//reader:pw@");
     run(&url, &["sync", "s", "--to", &database.url, "--once"])
         .exits(0)

@@ -188,8 +188,14 @@ fn a_freeze_that_is_lost_before_the_replicas_have_it_is_made_again() {
     let (shop, database) = (&mut pair.primary, Database::new(Engine::Sqlite));
     shop.lose("BUY ann", &database);
     let open = shop.client.dump("s");
-    pair.link.cut();
+    // The lock keeps sync between hearing of the loss and acting on it.
+    database.query("BEGIN IMMEDIATE");
     let mut sync = shop.follow(&database);
+    sync.until("it has heard of the loss", || {
+        !shop.client.info("errorstats", "errorstat_DIVERGED").is_empty()
+    });
+    pair.link.cut();
+    database.query("ROLLBACK");
     sync.until_it_says("UNSURE").tells("FROZEN NO");
     shop.client.restore("s", &open).unwrap();
     sync.until("it is frozen again", || shop.ask("INFO")["frozen"] == 1);
