@@ -10,6 +10,9 @@ pub const ITEMS_MAX: usize = 100_000;
 pub const REFUNDS_MAX: usize = 100;
 /// Purchases in one `MBUY`, users in one `ACCESS`, orders in one `ADOPT`, items in one `STOCK.SET`.
 pub const BATCH_MAX: usize = 1000;
+/// A batch fetches what this many of its entries will look up in one go. Fetches that stand side by
+/// side overlap, while one amid other work waits for its page to be found.
+pub const PREFETCH_GROUP: usize = 32;
 /// Above the longest order that `ORDERS` can give.
 pub const ORDER_JSON_BYTES_MAX: usize = 8 << 20;
 

@@ -192,7 +192,10 @@ fn a_freeze_that_is_lost_before_the_replicas_have_it_is_made_again() {
     database.query("BEGIN IMMEDIATE");
     let mut sync = shop.follow(&database);
     sync.until("it has heard of the loss", || {
-        !shop.client.info("errorstats", "errorstat_DIVERGED").is_empty()
+        !shop
+            .client
+            .info("errorstats", "errorstat_DIVERGED")
+            .is_empty()
     });
     pair.link.cut();
     database.query("ROLLBACK");

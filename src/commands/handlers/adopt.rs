@@ -6,17 +6,19 @@ use std::collections::HashSet;
 use serde::{Deserialize, Deserializer};
 
 use super::basket::Basket;
-use crate::commands::args::{Args, token};
+use crate::commands::args::{Args, Options, token};
 use crate::commands::call::{Access, Call, Command, Format};
 use crate::commands::durability::check_eviction;
 use crate::commands::error::Error;
 use crate::commands::syntax::{Arg, FORMAT, ITEM, KEY, Kind, option, positional};
 use crate::commands::{values, views};
 use crate::sale::limits::{
-    ADOPT_BYTES_MAX, ADOPTED_MAX, BATCH_MAX, COUNTER_MAX, ORDER_JSON_BYTES_MAX, QUANTITY_MAX,
-    REFUNDS_MAX, TIME_MS_MAX, TIME_MS_MIN,
+    ADOPT_BYTES_MAX, ADOPTED_MAX, BATCH_MAX, COUNTER_MAX, ORDER_JSON_BYTES_MAX, PREFETCH_GROUP,
+    QUANTITY_MAX, REFUNDS_MAX, TIME_MS_MAX, TIME_MS_MIN,
 };
-use crate::sale::{Adoption, Answer, Name, Number, Outcome, RefundWanted, State, UnixMs, Want};
+use crate::sale::{
+    Adoption, Answer, Change, Name, Number, Outcome, RefundWanted, State, UnixMs, Want,
+};
 
 /// How much of the JSON reader's message an error repeats, since it may quote the input.
 const MESSAGE_CHARS_MAX: usize = 200;
@@ -129,12 +131,11 @@ fn order(call: &mut Call, mut args: Args) -> Result<(), Error> {
     let host = call.host;
     call.write_order(Format::of(&options)?, |change| {
         check_eviction(host)?;
+        change.prefetch(&adoption);
         change.adopt(&adoption, &mut 0)
     })
 }
 
-/// Goes as far as a bound on work allows. An order that is an error ends the batch too, and is its
-/// error only if it is the first, so that a batch that fails has adopted nothing.
 fn orders(call: &mut Call, args: Args) -> Result<(), Error> {
     let options = args.options()?;
     let (format, jsons) = (Format::of(&options)?, options.values(&JSONS));
@@ -145,36 +146,15 @@ fn orders(call: &mut Call, args: Args) -> Result<(), Error> {
             jsons.len()
         )));
     }
-    let (keeps_number, is_dry_run) = (options.has(&KEEPNUMBER), options.has(&DRYRUN));
-    let (mut outcomes, mut shown) = (Vec::with_capacity(jsons.len()), None);
-    if let Some(sale) = call.key.open()? {
-        let mut change = call.out.begin(sale, call.command, call.host)?;
-        check_eviction(call.host)?;
-        let (mut work, mut met) = (0, HashSet::new());
-        for json in jsons {
-            work += json.len();
-            if work > ADOPT_BYTES_MAX && !outcomes.is_empty() {
-                break;
-            }
-            let outcome = parse("json", json).and_then(|order| {
-                Ok(change.adopt(&order.adoption(keeps_number, is_dry_run)?, &mut work)?)
-            });
-            match outcome {
-                Ok(outcome) => outcomes.push(outcome),
-                Err(error) if outcomes.is_empty() => return Err(error),
-                Err(_) => break,
-            }
-            // Details show an order as the batch leaves it, which may be far larger than was counted.
-            let number = outcomes.last().and_then(|last| format.and(last.order));
-            if number.is_some_and(|number| !met.insert(number.0)) {
-                break;
-            }
+    let (outcomes, shown) = match call.key.open()? {
+        Some(sale) => {
+            let mut change = call.out.begin(sale, call.command, call.host)?;
+            check_eviction(call.host)?;
+            let (outcomes, now) = (adopt_some(&mut change, jsons, &options)?, change.now());
+            (outcomes, Some((&*sale, now)))
         }
-        let now = change.now();
-        shown = Some((&*sale, now));
-    } else {
-        outcomes.resize(jsons.len(), Outcome::from(Answer::NoSale));
-    }
+        None => (vec![Answer::NoSale.into(); jsons.len()], None),
+    };
     let answers = outcomes.iter().map(|outcome| outcome.answer);
     call.out.report.answers.extend(answers);
     call.out.show(format, |sink| {
@@ -184,6 +164,50 @@ fn orders(call: &mut Call, args: Args) -> Result<(), Error> {
         })
     });
     Ok(())
+}
+
+/// Goes as far as a bound on work allows. An order that is an error ends the batch too, and is its
+/// error only if it is the first, so that a batch that fails has adopted nothing.
+fn adopt_some(
+    change: &mut Change,
+    jsons: &[&[u8]],
+    options: &Options,
+) -> Result<Vec<Outcome>, Error> {
+    let (keeps_number, is_dry_run) = (options.has(&KEEPNUMBER), options.has(&DRYRUN));
+    let mut bytes = 0;
+    let readable = jsons.iter().take_while(|json| {
+        bytes += json.len();
+        bytes <= ADOPT_BYTES_MAX
+    });
+    let jsons = &jsons[..readable.count().max(1)];
+    let (mut outcomes, mut work) = (Vec::with_capacity(jsons.len()), 0);
+    let mut shown = options.has(&FORMAT).then(HashSet::new);
+    for group in jsons.chunks(PREFETCH_GROUP) {
+        let orders = Vec::from_iter(group.iter().map(|json| parse("json", json)));
+        let adoptions = Vec::from_iter(orders.iter().map(|order| {
+            (order.as_ref().map_err(Error::clone)?).adoption(keeps_number, is_dry_run)
+        }));
+        adoptions
+            .iter()
+            .flatten()
+            .for_each(|it| change.prefetch(it));
+        for (adoption, json) in adoptions.into_iter().zip(group) {
+            let outcome = match adoption.and_then(|it| Ok(change.adopt(&it, &mut work)?)) {
+                Ok(outcome) => outcome,
+                Err(error) if outcomes.is_empty() => return Err(error),
+                Err(_) => return Ok(outcomes),
+            };
+            outcomes.push(outcome);
+            work += json.len();
+            // Details show an order as the batch leaves it, which may be far larger than was counted.
+            let is_repeat =
+                (shown.as_mut().zip(outcome.order)).is_some_and(|(shown, it)| !shown.insert(it.0));
+            if is_repeat || work > ADOPT_BYTES_MAX {
+                return Ok(outcomes);
+            }
+        }
+    }
+    Ok(outcomes)
 }
 
 fn parse<'a>(name: &str, raw: &'a [u8]) -> Result<Order<'a>, Error> {

@@ -10,7 +10,7 @@ use crate::sale::terms::{
     Record, Refund, Refunds, State, Target, UnixMs, Want,
 };
 
-/// What counts towards [`ADOPT_BYTES_MAX`] for a line of a known order, and for recording overdue holds.
+/// What counts towards [`ADOPT_BYTES_MAX`] for a further line or a known one, and for recording overdue holds.
 const LINE_BYTES: usize = 64;
 const UPKEEP_BYTES: usize = ADOPT_BYTES_MAX / 8;
 
@@ -140,11 +140,15 @@ impl Sale {
 }
 
 impl Change<'_> {
+    /// Starts to fetch what [`Self::adopt`] will look up.
+    pub fn prefetch(&self, adoption: &Adoption) {
+        (self.sale).prefetch(adoption.user.hashed(), adoption.id.map(Name::hashed));
+    }
+
     /// Adds to `work` what the size of the order's JSON does not show.
     pub fn adopt(&mut self, adoption: &Adoption, work: &mut usize) -> Result<Outcome, Fault> {
         *work += UPKEEP_BYTES * usize::from(self.sale.has_overdue(self.now));
-        self.sale
-            .prefetch(adoption.user.hashed(), adoption.id.map(Name::hashed));
+        *work += LINE_BYTES * (adoption.wants.len() - 1);
         self.catch_up(Target {
             id: adoption.id,
             user: Some(adoption.user),

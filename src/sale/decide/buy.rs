@@ -3,15 +3,12 @@
 use super::change::{Budget, Change};
 use super::judge::{Asker, Case};
 use super::outlook::Outlook;
+use crate::sale::limits::PREFETCH_GROUP;
 use crate::sale::state::{Id, Lookup, Sale};
 use crate::sale::terms::{
     Answer, Body, Data, Fault, Hashed, Lines, LinesBuffer, Order, Outcome, State, Target, UnixMs,
     Want,
 };
-
-/// A batch fetches what this many purchases will look up in one go. Fetches that stand side by side
-/// overlap, while one amid other work waits for its page to be found.
-const PREFETCH_GROUP: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
