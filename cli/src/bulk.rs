@@ -7,9 +7,8 @@ use serde_json::value::RawValue;
 use crate::retry::until_sure;
 use crate::sale::{Sale, parse};
 
-/// About a millisecond of the server's time.
-pub const BATCH_ENTRIES: usize = 500;
-/// The module reads no further in one command.
+/// The module takes no more in one command.
+const BATCH_ENTRIES: usize = 1000;
 const BATCH_BYTES: usize = 128 * 1024;
 const CONNECTIONS_MAX: usize = 64;
 /// Fewer are not worth a connection.

@@ -16,7 +16,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::bulk::BATCH_ENTRIES;
 use crate::model::{Line, State};
 use crate::sale::Sale;
 use crate::terminal::progress;
@@ -24,6 +23,8 @@ pub use answer::{Adopting, Outcome, Refusal};
 pub use brief::Brief;
 pub use rehearsal::Rehearsal;
 
+/// So many usual orders fit in one `ADOPT`, which takes about a millisecond.
+const BATCH_ORDERS: usize = 500;
 const SPOOL: &str = "cannot use a temporary file. TMPDIR names the folder for it";
 
 /// The available units of each item.
@@ -155,7 +156,7 @@ impl Intake {
             .or_insert(Rank::Ended);
         *claim = rank(brief.state).max(*claim);
         self.unseen.push((step, brief, presence));
-        if self.unseen.len() == BATCH_ENTRIES {
+        if self.unseen.len() == BATCH_ORDERS {
             self.flush(sale)?;
         }
         Ok(())
@@ -244,7 +245,7 @@ impl Intake {
                 places.push(at);
                 steps.push(step);
                 left -= 1;
-                if steps.len() == BATCH_ENTRIES || left == 0 {
+                if steps.len() == BATCH_ORDERS || left == 0 {
                     for (at, outcome) in places.drain(..).zip(taker.take(&steps)?) {
                         has_changed |= outcome == Outcome::Changed;
                         outcomes[at] = Some(outcome);
