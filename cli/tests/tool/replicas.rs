@@ -265,6 +265,7 @@ fn all_that_restore_and_trimming_send_gets_to_a_replica() {
     let listings = |shop: &mut Shop| ["ITEMS", "QUOTAS", "ORDERS"].map(|line| shop.ask(line));
     let before = listings(shop);
     shop.client.ok("DEL s");
+    shop.sync(&database);
     pair.link.cut();
     let mut restore = shop.start(&["restore", "s", "--from", &database.url]);
     restore.until_it_says("NOREPLICAS");
