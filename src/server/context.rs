@@ -182,7 +182,14 @@ impl Context<'_> {
 
     /// Replicates a command that stays out of the AOF.
     pub fn tell_replicas(self, command: &CStr, [first, second]: [&CStr; 2]) {
+        // For a command without a key, Valkey 9.1 reads a flag that it has not set, and may fail an
+        // atomic slot migration for what it finds on the stack there.
+        #[inline(never)]
+        fn clear_stack() {
+            std::hint::black_box(&mut [0_u8; 1024]);
+        }
         let (name, format) = (command.as_ptr(), c"Acc".as_ptr());
+        clear_stack();
         // SAFETY: the format takes two C strings.
         unsafe {
             api!(RedisModule_Replicate)(self.0, name, format, first.as_ptr(), second.as_ptr())
