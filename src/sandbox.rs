@@ -137,14 +137,14 @@ impl Sandbox {
             sink: &mut Json::new(&mut reply),
             report: &mut report,
         };
-        let key = &mut Some(sales.entry(args[1].to_vec()));
+        let key = &mut Some(sales.entry(args[command.key_index()].to_vec()));
         let result = Call {
             command,
             host: self,
             key,
             out,
         }
-        .run(&args[2..]);
+        .run(&args[command.key_index() + 1..]);
         self.sales = sales;
         self.was_held = result.is_ok() && report.is_held();
 

@@ -6,7 +6,7 @@ use super::error::Error;
 use super::handlers::units;
 use super::host::{Host, Key, Sink};
 use super::json::Json;
-use super::syntax::{Arg, FORMAT};
+use super::syntax::{Arg, FORMAT, Kind};
 use super::{values, views};
 use crate::sale::limits::{ARGUMENTS_MAX, SPARE_BYTES_MAX};
 use crate::sale::{Answer, Change, Effect, Fault, Outcome, RuleChanges, Sale, UnixMs};
@@ -37,6 +37,18 @@ pub struct Command {
 }
 
 impl Command {
+    /// A command without a key opens none, so hosts let its name stand in that place.
+    #[inline]
+    pub fn key_index(&self) -> usize {
+        matches!(self.args[0].kind, Kind::Key).into()
+    }
+
+    /// The syntax, on one line.
+    pub fn usage(&self) -> String {
+        let args = self.args.iter().map(|arg| format!(" {arg}"));
+        self.name.to_uppercase() + &args.collect::<String>()
+    }
+
     /// Whether its arguments are to be hidden, whatever comes of them.
     #[inline]
     pub fn may_carry_secrets(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The shapes that arguments take. The parser, `COMMAND DOCS` and `commands.json` all read these.
 
+use std::fmt::{self, Display};
+
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Key,
@@ -87,6 +89,34 @@ impl Arg {
         Self {
             multiple: true,
             ..self
+        }
+    }
+}
+
+/// As Redis's own reference writes an argument.
+impl Display for Arg {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let joined =
+            |between| Vec::from_iter(self.kind.parts().iter().map(Arg::to_string)).join(between);
+        let is_bare = self.optional && self.token.is_none();
+        let value = match self.kind {
+            Kind::Flag => None,
+            Kind::OneOf(_) if is_bare => Some(joined(" | ")),
+            Kind::OneOf(_) => Some(format!("<{}>", joined(" | "))),
+            Kind::Block(_) => Some(joined(" ")),
+            Kind::Key | Kind::Text | Kind::Integer => Some(self.name.into()),
+        };
+        let once = Vec::from_iter(self.token.into_iter().chain(value.as_deref())).join(" ");
+        let again = match (self.multiple, self.multiple_token, &value) {
+            (false, ..) => String::new(),
+            (true, false, Some(value)) => format!(" [{value} ...]"),
+            (true, ..) => format!(" [{once} ...]"),
+        };
+        let parts = self.kind.parts();
+        let is_group_of_options = is_bare && matches!(self.kind, Kind::Block(_)) && parts.iter().all(|it| it.optional);
+        match self.optional && !is_group_of_options {
+            true => write!(f, "[{once}{again}]"),
+            false => write!(f, "{once}{again}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use super::call::Command;
 use super::handlers::{
-    adopt, batch, buy, fair, internal, journal, parts, read, settle, stock, units,
+    adopt, batch, buy, fair, help, internal, journal, parts, read, settle, stock, units,
 };
 
 // These three names are part of the stored format or are called by the module itself.
@@ -12,7 +12,7 @@ pub const APPLY: &CStr = c"SECKILL.APPLY";
 pub const LOAD: &CStr = c"SECKILL.LOAD";
 pub const SWEEP: &CStr = c"SECKILL.SWEEP";
 
-pub const COMMANDS: [Command; 38] = [
+pub const COMMANDS: [Command; 39] = [
     stock::SET,
     stock::ADD,
     stock::GET,
@@ -46,6 +46,7 @@ pub const COMMANDS: [Command; 38] = [
     units::UNIT,
     units::UNITS,
     units::REVEAL,
+    help::HELP,
     alias("seckill.setstock", stock::SET),
     alias("seckill.addstock", stock::ADD),
     alias("seckill.getstock", stock::GET),

@@ -1,6 +1,6 @@
 //! The command table as the server wants it, for `COMMAND DOCS`, cluster routing and ACLs.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_int};
 use std::ptr;
 
 use redis_module::raw;
@@ -45,6 +45,9 @@ fn declare(
     };
     let categories = c_string(command.categories() + own_category);
     let flags = c_string(command.flags());
+    // That is 0, or 1: the first key, the last and the step between them.
+    let key = command.key_index() as c_int;
+    let key_specs = (key > 0).then(|| key_spec(command.access));
     let info = raw::RedisModuleCommandInfo {
         version: &INFO_VERSION,
         summary: text(command.summary),
@@ -53,7 +56,7 @@ fn declare(
         history: ptr::null_mut(),
         tips: ptr::null(),
         arity: command.arity,
-        key_specs: terminated(vec![key_spec(command.access)]),
+        key_specs: terminated(key_specs.into_iter().collect()),
         args: arguments(command.args),
     };
     // SAFETY: the context is the loading one, and `info` points to strings and terminated arrays that
@@ -64,9 +67,9 @@ fn declare(
             name.as_ptr(),
             entry,
             flags.as_ptr(),
-            1,
-            1,
-            1,
+            key,
+            key,
+            key,
         ) != OK
         {
             return false;

@@ -44,8 +44,11 @@ unsafe extern "C" fn entry<const ROW: usize, const HAS_WAITED: bool>(
     // SAFETY: the server passes a context and `argc` strings that outlast the call.
     let (context, args) = unsafe { (Context::new(ctx), Str::all(argv, argc)) };
     const TABLE: &[Command] = &COMMANDS;
-    match (TABLE.get(ROW), args) {
-        (Some(command), [_, key, args @ ..]) => {
+    let Some(command) = TABLE.get(ROW) else {
+        return OK;
+    };
+    match args.get(command.key_index()..) {
+        Some([key, args @ ..]) => {
             let host = &ServerHost::new(context, *key, HAS_WAITED);
             if command.may_carry_secrets() {
                 context.redact(args.len());
@@ -55,8 +58,7 @@ unsafe extern "C" fn entry<const ROW: usize, const HAS_WAITED: bool>(
                 false => dispatch(command, host, args, Some(entry::<ROW, true>)),
             }
         }
-        (Some(command), _) => Reply::new(context).fail(&Error::wrong_arity(command.name)),
-        (None, _) => {}
+        _ => Reply::new(context).fail(&Error::wrong_arity(command.name)),
     }
     OK
 }

@@ -52,7 +52,11 @@ fn command_docs_and_info_agree_with_the_manifest() {
     let server = Server::start();
     let mut client = server.client();
     let manifest = seckill::manifest();
-    assert_eq!(manifest.as_object().unwrap().len(), EVERY_COMMAND.len());
+    let keyless = ["SECKILL.HELP"];
+    assert_eq!(
+        manifest.as_object().unwrap().len(),
+        EVERY_COMMAND.len() + keyless.len()
+    );
 
     for (index, line) in EVERY_COMMAND.into_iter().enumerate() {
         let name = line.split(' ').next().unwrap();
@@ -110,6 +114,34 @@ fn command_docs_and_info_agree_with_the_manifest() {
             ]
         ])
     );
+}
+
+#[test]
+fn help_lists_the_commands_on_any_node() {
+    let cluster = Cluster::start(2, 0, &[]);
+    for node in &cluster.nodes {
+        let mut client = node.client();
+        let lines = client.ok("SECKILL.HELP");
+        let lines = lines.as_array().unwrap();
+        for (name, command) in seckill::manifest().as_object().unwrap() {
+            let entry = client.ok(&format!("SECKILL.HELP {name}"));
+            let (usage, summary) = (entry[0].as_str().unwrap(), entry[1].as_str().unwrap());
+            assert!(usage.starts_with(&format!("{name} ")), "{usage}");
+            assert_eq!(summary.trim_start(), command["summary"]);
+            let is_alias = name.ends_with("STOCK");
+            assert_eq!(lines.contains(&entry[0]), !is_alias, "{name}");
+        }
+        assert_eq!(client.ok("SECKILL.HELP access")[0], "SECKILL.ACCESS key <INVITE | BAN | RESET> user [user ...]");
+        for unknown in ["sell", "apply"] {
+            let error = client.error(&format!("SECKILL.HELP {unknown}"));
+            assert!(error.starts_with("ERR HELP takes a command"), "{error}");
+        }
+        assert!(
+            client
+                .error("SECKILL.HELP buy now")
+                .contains("wrong number")
+        );
+    }
 }
 
 #[test]

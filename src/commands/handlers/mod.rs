@@ -5,6 +5,7 @@ mod basket;
 pub mod batch;
 pub mod buy;
 pub mod fair;
+pub mod help;
 pub mod internal;
 pub mod journal;
 mod order_json;

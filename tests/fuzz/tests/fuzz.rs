@@ -89,7 +89,9 @@ fn the_seeds_have_every_command_and_option() {
     let seeds = (targets::ARGUMENTS.seeds)().join(&0xff);
     let seeds = String::from_utf8_lossy(&seeds);
     let words = Vec::from_iter(seeds.split(char::REPLACEMENT_CHARACTER));
-    for (name, command) in seckill::manifest().as_object().unwrap() {
+    let manifest = seckill::manifest();
+    let commands = manifest.as_object().unwrap().iter();
+    for (name, command) in commands.filter(|(_, it)| it["arguments"][0]["type"] == "key") {
         let name = name.trim_start_matches("SECKILL.");
         for word in tokens(&command["arguments"]).into_iter().chain([name]) {
             assert!(words.contains(&word), "no seed has {word}");

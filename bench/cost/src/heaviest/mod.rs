@@ -12,8 +12,8 @@ use testkit::{Client, Server, wait_until};
 
 use crate::meter::{Size, counter, forget_times, times_ms};
 
-const NOT_MEASURED: [&str; 6] = [
-    "setstock", "addstock", "getstock", "apply", "load", "primary",
+const NOT_MEASURED: [&str; 7] = [
+    "setstock", "addstock", "getstock", "apply", "load", "primary", "help",
 ];
 
 const PAST: u64 = 1_000_000_000_000;
