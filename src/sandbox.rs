@@ -195,6 +195,10 @@ impl Host for Sandbox {
         self.may_evict
     }
 
+    fn may_write(&self) -> bool {
+        true
+    }
+
     fn is_in_transaction(&self) -> bool {
         false
     }

@@ -239,11 +239,11 @@ impl Output<'_> {
         host: &'a dyn Host,
     ) -> Result<Change<'a>, Error> {
         let (change, durability) = self.begin_purchase(sale, command, host)?;
-        durability.check_waiting()?;
+        durability.check_vouching()?;
         Ok(change)
     }
 
-    /// Leaves it to the caller to check that the answer can wait, since most are refusals.
+    /// Leaves it to the caller to check before it vouches for anything, since most are refusals.
     #[inline(always)]
     pub(super) fn begin_purchase<'a>(
         &'a mut self,

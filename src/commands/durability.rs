@@ -64,9 +64,12 @@ impl<'a> Durability<'a> {
         })
     }
 
-    /// For an answer that may vouch for something.
+    /// For a write that may change an order or a setting, or vouch for one.
     #[inline]
-    pub fn check_waiting(self) -> Result<(), Fault> {
+    pub fn check_vouching(self) -> Result<(), Fault> {
+        if !self.host.may_write() {
+            return Err(Fault::NoRightToWrite);
+        }
         match self.waits {
             _ if !self.is_held || self.host.may_block() => Ok(()),
             Waits::ByRule => Err(Fault::CannotWait),

@@ -43,6 +43,8 @@ pub trait Host {
     fn conditions(&self) -> Conditions;
     /// Whether the server's settings let it evict the command's key.
     fn may_evict(&self) -> bool;
+    /// Whether the user has the right to write. Asking can cost as much as a refusal does.
+    fn may_write(&self) -> bool;
     /// Whether the command is part of a `MULTI` or a script.
     fn is_in_transaction(&self) -> bool;
     /// Whether the command comes from the primary or from the AOF, and not from a client.

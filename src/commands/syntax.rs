@@ -113,7 +113,8 @@ impl Display for Arg {
             (true, ..) => format!(" [{once} ...]"),
         };
         let parts = self.kind.parts();
-        let is_group_of_options = is_bare && matches!(self.kind, Kind::Block(_)) && parts.iter().all(|it| it.optional);
+        let is_group_of_options =
+            is_bare && matches!(self.kind, Kind::Block(_)) && parts.iter().all(|it| it.optional);
         match self.optional && !is_group_of_options {
             true => write!(f, "[{once}{again}]"),
             false => write!(f, "{once}{again}"),

@@ -28,6 +28,10 @@ impl Host for Clock {
         false
     }
 
+    fn may_write(&self) -> bool {
+        true
+    }
+
     fn is_in_transaction(&self) -> bool {
         false
     }

@@ -82,7 +82,7 @@ fn dispatch(
     after_waiting: raw::RedisModuleCmdFunc,
 ) {
     shielded(|| {
-        if let Err(error) = rights::check(command, host.context, host.key) {
+        if let Err(error) = rights::check_alias(command, host.context, host.key) {
             return Reply::new(host.context).fail(&error);
         }
         let (mut few, many): (ArrayVec<_, ARGS_ON_STACK_MAX>, Vec<_>);

@@ -8,6 +8,7 @@ use super::api::now;
 use super::conditions::{self, Eviction};
 use super::context::{Context, LOADING_FLAGS, Str};
 use super::key::ServerKey;
+use super::rights;
 use crate::commands::{Conditions, Host};
 use crate::sale::UnixMs;
 
@@ -71,6 +72,10 @@ impl Host for ServerHost<'_> {
             Eviction::KeysWithTtl => ServerKey::peek(self.context, self.key).has_ttl(),
             Eviction::AnyKey => true,
         }
+    }
+
+    fn may_write(&self) -> bool {
+        !rights::lacks_writes(self.context, self.key)
     }
 
     fn is_in_transaction(&self) -> bool {

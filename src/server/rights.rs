@@ -8,7 +8,7 @@ use redis_module::raw;
 
 use super::api::{Global, OK, c_string};
 use super::context::{Context, Str};
-use crate::commands::{APPLY, Access, Command, Error};
+use crate::commands::{APPLY, Command, Error};
 
 /// Writes of three unrelated kinds, each with two arguments. Only `-@write` denies them all.
 const WRITES: [&CStr; 3] = [c"PEXPIREAT", c"RPUSHX", c"XSETID"];
@@ -87,34 +87,25 @@ fn has_user(context: Context) -> bool {
 }
 
 #[inline]
-pub fn check(command: &Command, context: Context, key: Str) -> Result<(), Error> {
-    let writes = matches!(command.access, Access::Write | Access::Grow);
-    if command.alias_of.is_some() || writes && LACKS_CATEGORIES.0.get() {
-        return check_user(command, context, key, writes);
-    }
-    Ok(())
-}
-
-fn check_user(command: &Command, context: Context, key: Str, writes: bool) -> Result<(), Error> {
-    let Some(user) = User::calling(context) else {
-        return Ok(());
+pub fn check_alias(command: &Command, context: Context, key: Str) -> Result<(), Error> {
+    let is_denied = |name: &&str| {
+        User::calling(context).is_some_and(|user| !user.may_run(&c_string(name), key))
     };
-    if let Some(original) = command
-        .alias_of
-        .filter(|name| !user.may_run(&c_string(name), key))
-    {
-        return Err(Error(format!(
+    match command.alias_of.filter(is_denied) {
+        None => Ok(()),
+        Some(original) => Err(Error(format!(
             "NOPERM '{}' is another name for '{original}', which this user may not run; allow both",
             command.name
-        )));
+        ))),
     }
+}
+
+/// Whether the user has `-@write`, on a server that has let the command through all the same.
+#[inline]
+pub fn lacks_writes(context: Context, key: Str) -> bool {
     // Nobody allows an internal command by its name, so a user who may run one has `+@all`.
-    let may_write = || WRITES.iter().any(|write| user.may_run(write, key));
-    if writes && LACKS_CATEGORIES.0.get() && !may_write() && user.may_run(APPLY, key) {
-        return Err(Error(format!(
-            "NOPERM '{}' is a write, and this user has -@write; list what it may run, without +@all",
-            command.name
-        )));
-    }
-    Ok(())
+    LACKS_CATEGORIES.0.get()
+        && User::calling(context).is_some_and(|user| {
+            !WRITES.iter().any(|write| user.may_run(write, key)) && user.may_run(APPLY, key)
+        })
 }

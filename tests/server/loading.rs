@@ -131,7 +131,10 @@ fn help_lists_the_commands_on_any_node() {
             let is_alias = name.ends_with("STOCK");
             assert_eq!(lines.contains(&entry[0]), !is_alias, "{name}");
         }
-        assert_eq!(client.ok("SECKILL.HELP access")[0], "SECKILL.ACCESS key <INVITE | BAN | RESET> user [user ...]");
+        assert_eq!(
+            client.ok("SECKILL.HELP access")[0],
+            "SECKILL.ACCESS key <INVITE | BAN | RESET> user [user ...]"
+        );
         for unknown in ["sell", "apply"] {
             let error = client.error(&format!("SECKILL.HELP {unknown}"));
             assert!(error.starts_with("ERR HELP takes a command"), "{error}");

@@ -106,7 +106,7 @@ fn purchase(
             if vouching == Vouching::NewOrder {
                 check_eviction(host)?;
             }
-            durability.check_waiting()
+            durability.check_vouching()
         };
         (change.buy(&purchase, wants, units, allow)?, change.now())
     };

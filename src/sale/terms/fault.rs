@@ -21,6 +21,10 @@ pub enum Fault {
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
     #[error(
+        "NOPERM this is a write, and this user has -@write; list what it may run, without +@all"
+    )]
+    NoRightToWrite,
+    #[error(
         "NOREPLICAS {in_step} of the {needed} replicas needed are in step, so a failover could undo \
          this write; bring the others back, or go on without them by CONFIG SET \
          seckill.min-replicas auto"
