@@ -29,8 +29,8 @@ test-shop-firefox: shop-parts $(EXAMPLES_NPM) ## drive the shop's main path in h
 	@$(if $(FIREFOX),,scripts/need firefox-esr)
 	FIREFOX=$(or $(FIREFOX),$$(command -v firefox-esr)) $(EXAMPLES_TEST) --test shop firefox
 
-test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the guides to fair sales, monitoring, migrating and scaling on real servers
-	@scripts/need jq
+test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the tutorial and the guides on real servers
+	@scripts/need jq sqlite3
 	promtool test rules monitoring/alerts.test.yml
 	$(EXAMPLES_TEST) --test guides
 

@@ -1,9 +1,11 @@
 //! What `make dist` has just packed, used as docs/installing.md says, away from the repository.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use regex::Regex;
 use serde_json::Value;
 use tempfile::TempDir;
 use testkit::{Background, Client, Port, Server, output, repository, server_binary, wait_until};
@@ -99,6 +101,24 @@ fn a_sale_runs_from_the_unpacked_archive() {
     let elsewhere = TempDir::new().unwrap();
     let folder = unpack(elsewhere.path());
     run_a_sale(&folder, Path::new("redis.conf"), &folder.join("seckill"));
+}
+
+#[test]
+fn the_archive_holds_all_that_its_manual_links_to() {
+    let elsewhere = TempDir::new().unwrap();
+    let folder = unpack(elsewhere.path());
+    let link = Regex::new(r"\]\(([^)#:]+)[)#]").unwrap();
+    let (mut unread, mut seen) = (vec![folder.join("README.md")], HashSet::new());
+    while let Some(page) = unread.pop() {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target = page.with_file_name(&found[1]).canonicalize();
+            let target = target.unwrap_or_else(|_| panic!("{page:?} links to {}", &found[1]));
+            if found[1].ends_with(".md") && seen.insert(target.clone()) {
+                unread.push(target);
+            }
+        }
+    }
+    assert!(seen.iter().any(|page| page.ends_with("tutorial.md")));
 }
 
 #[test]

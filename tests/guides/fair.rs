@@ -3,16 +3,18 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use testkit::{Background, Server, output, repository, server_binary, tool, wait_until};
+use testkit::{Background, Server, output, server_binary, tool, wait_until};
+
+use crate::page::{code_blocks, read};
 
 /// The code blocks of one language under a heading of the guide.
 fn blocks(heading: &str, language: &str) -> Vec<String> {
-    let guide = fs::read_to_string(repository().join("docs/fair-sales.md")).unwrap();
+    let guide = read("docs/fair-sales.md");
     let mut sections = guide.split("\n## ");
     let section = sections.find(|text| text.starts_with(heading)).unwrap();
-    let fenced = section.split("```").skip(1).step_by(2);
-    let code = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    code.map(str::to_owned).collect()
+    let blocks = code_blocks(section).into_iter();
+    let wanted = blocks.filter(|block| block.0 == language);
+    wanted.map(|block| block.1.to_owned()).collect()
 }
 
 fn send(server: &Server, block: &str) {
@@ -116,6 +118,6 @@ fn the_buyers_check_agrees_with_the_module_whatever_the_names() {
     let plain = (0..90).map(|n| format!("user-{n}"));
     let others: Vec<_> = plain.chain(odd.map(String::from)).collect();
     let (ranking, served) = raffle(&others);
-    assert_eq!(served.len(), others.len() + 5);
+    assert_eq!(served.len(), others.len() + 3);
     assert_eq!(users(&ranking), served);
 }

@@ -4,4 +4,5 @@
 mod fair;
 mod migrating;
 mod monitoring;
+mod page;
 mod scaling;

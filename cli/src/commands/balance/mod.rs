@@ -36,6 +36,9 @@ pub struct Options {
     /// The sale, without a part's number
     pub name: String,
     /// Stop when there is nothing left to do
+    ///
+    /// It waits up to 30 seconds for a missing replica, and exits with 1 if it has passed a part
+    /// over or listed a shortfall.
     #[arg(long)]
     once: bool,
 }
