@@ -7,7 +7,7 @@ PORT ?= 6379
 # --workspace picks the features that `make test` does, so nothing is compiled twice.
 DEBUG_BUILD := cargo build --quiet --locked --workspace
 
-.PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke figures
+.PHONY: help setup module tool demo run test test-all lint lint-rust bench bench-all bench-smoke figures reference
 .DEFAULT_GOAL := module
 
 help: ## list these targets
@@ -44,6 +44,9 @@ test-all: test ## then run the module's tests on Redis 7.4, Redis 8.8 and Valkey
 	  server=$$(scripts/server $$name); echo "=== $$name"; \
 	  SECKILL_SERVER=$$server $(TEST) --test server --test stories --test faults -- --skip checker::; \
 	done
+
+reference: setup ## rewrite each command's syntax and cost in docs/commands.md from the command table
+	SECKILL_REWRITE=1 cargo test --quiet --locked --workspace --test server reference::syntax_and_cost
 
 lint: lint-rust lint-fuzz lint-tool lint-examples lint-showdown ## check all the code, in every language
 

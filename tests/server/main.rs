@@ -23,6 +23,7 @@ mod manual;
 mod maxmemory;
 mod memory;
 mod persistence;
+mod reference;
 mod replication;
 mod sample;
 mod serving;

@@ -87,32 +87,6 @@ fn examples_print_what_the_manual_says() {
 }
 
 #[test]
-fn the_reference_has_every_command_and_answer() {
-    let reference = (pages().iter())
-        .filter(|page| page.to_string_lossy().contains("docs/commands"))
-        .map(read)
-        .collect::<String>();
-    let info = Server::start().client().text("INFO seckill");
-    let answers = info.lines().filter_map(|line| {
-        Some(
-            line.strip_prefix("seckill_answers_")?
-                .split(':')
-                .next()?
-                .to_uppercase(),
-        )
-    });
-    for word in seckill::manifest()
-        .as_object()
-        .unwrap()
-        .keys()
-        .cloned()
-        .chain(answers)
-    {
-        assert!(reference.contains(&word), "{word}");
-    }
-}
-
-#[test]
 fn both_readmes_have_the_same_outline() {
     let outline = |page| -> Vec<_> {
         let text = read(page);

@@ -37,10 +37,19 @@ pub struct Order<'a> {
     payment: Option<Text<'a>>,
     reason: Option<Text<'a>>,
     exchanges: Option<u64>,
+
+    // The rest is for `seckill restore` and `seckill import`, and no order shows it.
+    /// A number of the caller's choice. An unnamed order is then the one that was adopted with this
+    /// and its `placed_at`. A new order's first event shows it, or else the other number that it came with.
     origin: Option<u64>,
+    /// A quota with periods counts the order in the period of this time, in place of `placed_at`,
+    /// and only if it covered the order's items by then.
     won_at: Option<u64>,
+    /// The last quota that was made before that win, or that gained items before it.
     won_after: Option<Text<'a>>,
+    /// One of the items that it gained.
     won_after_item: Option<Text<'a>>,
+    /// If 1, an order that `TRIM` would forget gets `NO_ORDER`, and is not stored.
     trimmed: Option<u64>,
 }
 
