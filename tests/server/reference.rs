@@ -66,7 +66,7 @@ fn forms(usage: &str) -> Vec<String> {
 
 /// The page's syntax leaves the rules to their own table.
 fn syntax(usage: &str) -> String {
-    let rules = regex(r"\[\[LIMIT .*?\]\]|\[LIMIT .*?\[DURABLE [^\]]*\]");
+    let rules = regex(r"\[LIMIT .*?\[PAUSED .*?\]( \[HOLD .*?\[DURABLE .*?\])?");
     let mut lines = Vec::new();
     for form in forms(&rules.replace_all(usage, "[rule ...]")) {
         let mut line = String::new();

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::basket::PER_LINE;
 use super::order_json::parse;
 use super::picks::{self, UNIT};
 use crate::commands::args::{Args, Options, token};
@@ -37,7 +36,7 @@ pub const ADOPT: Command = Command {
     name: "seckill.adopt",
     alias_of: None,
     summary: "Puts orders back exactly as they were, or the counters of a trimmed sale.",
-    complexity: PER_LINE,
+    complexity: "O(N) where N is the number of items in all the orders",
     since: "0.2.0",
     arity: -3,
     access: Access::Grow,
