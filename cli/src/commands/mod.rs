@@ -123,7 +123,9 @@ fn run(arguments: Arguments) -> Result<Verdict> {
         Link::connect(&url).map(|link| Sale { link, key })
     };
     match command {
-        Command::Sync(options) => sync::run(&mut open(options.follow.key.clone())?, &options)?,
+        Command::Sync(options) => {
+            return sync::run(&mut open(options.follow.key.clone())?, &options);
+        }
         Command::Audit(options) => return audit::run(open(options.key.clone())?, &options),
         Command::Balance(options) => {
             return balance::run(open(options.name.clone())?.link, &options);

@@ -18,6 +18,7 @@ use crate::sql::{Absence, Access, Database, OrderRow, Place, URL_HELP};
 use crate::terminal::{Verdict, count, say, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seckill restore sale:1111 --from sqlite:orders.db --dry-run")]
 pub struct Options {
     /// The sale
     pub key: String,
@@ -45,8 +46,8 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
         "the database has no sale {key:?}. Its table seckill_sales lists those that it has"
     );
     if options.dry_run {
-        let place = copy::catch_up_uncommitted(sale, &mut database)?;
-        let lost = prepare(sale, &mut database, &place, options)?;
+        let mut place = copy::catch_up_uncommitted(sale, &mut database)?;
+        let lost = prepare(sale, &mut database, &mut place, options)?;
         if !lost.missing_secrets().is_empty() {
             return ask_for_secrets(&key, &lost);
         }
@@ -58,8 +59,8 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
     until_sure(|| sale.freeze())?;
     copy::catch_up(sale, url)?;
     database = open()?;
-    let place = database.lock()?;
-    let lost = prepare(sale, &mut database, &place, options)?;
+    let mut place = database.lock()?;
+    let lost = prepare(sale, &mut database, &mut place, options)?;
     database.commit(&place)?;
     drop(database);
 
@@ -102,7 +103,7 @@ fn ask_for_secrets(key: &str, lost: &LostSettings) -> Result<Verdict> {
 fn prepare(
     sale: &mut Sale,
     database: &mut Database,
-    place: &Place,
+    place: &mut Place,
     options: &Options,
 ) -> Result<LostSettings> {
     let mut rows = database.rows_numbered(&options.give_up)?;
@@ -112,7 +113,7 @@ fn prepare(
         anyhow::bail!("the sale has no row {row_no} in seckill_orders");
     }
     rows.retain(|row| !row.is_in_step());
-    for row in &mut rows {
+    copy::change_rows(database, place, (rows, sale.server_time()?), |row| {
         let (label, was) = (row.order.label(), row.order.state);
         restore::give_up(row);
         let verb = if options.dry_run {
@@ -120,12 +121,11 @@ fn prepare(
         } else {
             "giving"
         };
-        say!(
+        Ok(say!(
             "{verb} up {label} ({was}), which leaves it {}",
             row.order.state
-        )?;
-    }
-    database.put_orders(rows.into_iter())?;
+        )?)
+    })?;
     let lost = LostSettings::read(database, place)?;
     if let Some((rules, info)) = lost.rules.as_ref().zip(sale.try_info()?) {
         ensure!(
@@ -144,7 +144,7 @@ fn record(
     results: &Results,
     options: &Options,
 ) -> Result<HashSet<i64>> {
-    let place = database.lock()?;
+    let mut place = database.lock()?;
     if place.divergences == results.place.divergences {
         let mut settings = results.settings.iter();
         if !settings.any(|it| matches!(it, (Setting::Carried(..), Some(_)))) {
@@ -171,7 +171,16 @@ fn record(
             })))?;
         }
     }
-    database.expire_lost(sale.server_time()?)?;
+    let now = sale.server_time()?;
+    let overdue = format!(
+        "redis_absence IN ('lost', 'trimmed') AND state = 'placed' AND expires_at <= {now}"
+    );
+    database.each_page(&overdue, |database, rows| {
+        copy::change_rows(database, &mut place, (rows, now), |row| {
+            row.order.state = State::Expired;
+            Ok(())
+        })
+    })?;
     database.commit(&place)?;
     let mut lacking = HashSet::new();
     database.each_page_of_orders("forgotten = 1", |rows| {

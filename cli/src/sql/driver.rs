@@ -1,6 +1,6 @@
 //! What the three databases must each do in their own way.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cell {
@@ -34,6 +34,27 @@ impl<T: Into<Self>> From<Option<T>> for Cell {
 }
 
 pub type Record = Vec<Cell>;
+
+/// A statement and its values.
+pub type Call<'a> = (&'a str, &'a [&'a Cell]);
+
+pub fn until_error(outcomes: impl Iterator<Item = Result<u64>>) -> Vec<Result<u64>> {
+    let mut all = Vec::new();
+    for outcome in outcomes {
+        all.push(outcome);
+        if all.last().is_some_and(Result::is_err) {
+            break;
+        }
+    }
+    all
+}
+
+/// For a statement of the shop's, as the database has prepared it.
+pub fn expect_plain(columns: usize, has_our_parameters: bool) -> Result<()> {
+    ensure!(columns == 0, "it returns rows, which nobody would read");
+    ensure!(has_our_parameters, "write each parameter as :name");
+    Ok(())
+}
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -99,6 +120,10 @@ pub struct Dialect {
     pub begin_snapshot: &'static str,
     pub for_update: &'static str,
     pub keep_existing: &'static str,
+    /// Stands for the parameter of this number, which counts from 1.
+    pub mark: fn(usize) -> String,
+    /// Makes Unix milliseconds into the time that the database's own clock would have given.
+    pub time_of_ms: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,6 +154,15 @@ pub trait Driver: Send {
     /// Must use the column's index whatever the statistics say: a table that grows this fast
     /// outruns them, and a scan for each batch would make the whole sync quadratic.
     fn look_up(&mut self, lookup: &Lookup) -> Result<Vec<Record>>;
+    /// Fails unless a statement of the shop's can be run, and rolled back. It does not run it.
+    fn check(&mut self, sql: &str, parameters: usize) -> Result<()>;
+    /// Runs statements of the shop's in order, and gives the rows that each has matched, up to the
+    /// first error. The database converts each value to the type that its place needs.
+    fn execute_all(&mut self, calls: &[Call]) -> Vec<Result<u64>>;
+    /// Fails now on what would otherwise fail the commit.
+    fn check_deferred(&mut self) -> Result<()> {
+        Ok(())
+    }
     /// Fails if others can no longer find what this connection writes.
     fn expect_reachable(&self) -> Result<()> {
         Ok(())
@@ -138,3 +172,29 @@ pub trait Driver: Send {
 /// The seconds after which a server drops a silent writer, so that a copy on a frozen machine
 /// cannot hold a sale's lock for ever.
 pub const SILENCE_MAX_S: u64 = 60;
+
+const STATEMENT_ROWS_MAX: usize = 256;
+/// More than a value's type, length and null bit take in a packet, or a number with them.
+const CELL_BYTES: usize = 16;
+
+/// Lengths that are powers of two keep the prepared statements few.
+pub fn chunks<T>(
+    mut rest: &[T],
+    bytes_max: usize,
+    weigh: fn(&T) -> usize,
+) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let mut length = 1 << rest.len().min(STATEMENT_ROWS_MAX).checked_ilog2()?;
+        while length > 1 && rest[..length].iter().map(weigh).sum::<usize>() > bytes_max {
+            length /= 2;
+        }
+        rest.split_off(..length)
+    })
+}
+
+pub fn bytes(cell: &Cell) -> usize {
+    match cell {
+        Cell::Text(text) => CELL_BYTES + text.len(),
+        _ => CELL_BYTES,
+    }
+}

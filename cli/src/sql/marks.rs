@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::driver::Table;
-use super::schema::{CHANGES, ORDERS, SALES, UNITS, VOIDED_IDS};
+use super::schema::{CHANGES, ORDERS, PENDING, SALES, UNITS, VOIDED_IDS};
 use super::{Database, expect_fit, lists};
 
 /// What a divergence took from Redis.
@@ -36,14 +36,6 @@ impl Database {
             voided_ids: self.update(&VOIDED_IDS, &format!("{absent}, seq = NULL"), &later)?,
             changes: self.update_in_ranges(&CHANGES, "seq = NULL", &later)?,
         })
-    }
-
-    /// Ends the overdue holds that Redis lacks, for which no event will come.
-    pub fn expire_lost(&mut self, now: i64) -> Result<u64> {
-        let overdue = format!(
-            "redis_absence IN ('lost', 'trimmed') AND state = 'placed' AND expires_at <= {now}"
-        );
-        self.update_in_ranges(&ORDERS, "state = 'expired'", &overdue)
     }
 
     /// For trimmed orders that Redis has taken back as counters alone.
@@ -80,7 +72,7 @@ impl Database {
             let sql = format!("UPDATE {name} SET sale = {new} WHERE sale = {old} AND {rows}");
             database.driver.execute(&sql, &names).map(drop)
         };
-        for table in [&ORDERS, &UNITS, &CHANGES] {
+        for table in [&ORDERS, &UNITS, &CHANGES, &PENDING] {
             self.each_range(table, |database, range| rename(database, table, range))?;
         }
         rename(self, &VOIDED_IDS, "TRUE")?;

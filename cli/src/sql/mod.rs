@@ -5,10 +5,12 @@
 mod driver;
 mod marks;
 mod mysql;
+mod pending;
 mod postgres;
 mod rows;
 mod schema;
 mod sqlite;
+mod statements;
 mod tls;
 mod url;
 
@@ -21,9 +23,11 @@ use crate::retry::reply_timeout;
 pub use driver::{Access, Cell};
 use driver::{Driver, Lookup, Record, Table};
 pub use marks::Losses;
+pub use pending::Step;
 use rows::Cells;
 pub use rows::{Absence, InRedis, OrderRow, Place, Win};
 use schema::{CHANGES, ORDERS, SALES, UNITS, VOIDED_IDS};
+pub use statements::Statements;
 use url::ServerUrl;
 
 pub const URL_HELP: &str =
@@ -220,9 +224,7 @@ impl Database {
         }
         self.put(&ORDERS, &orders)?;
         for rows in lists(&outdated) {
-            let sale = self.driver.dialect().parameter;
-            let sql = format!("DELETE FROM seckill_units WHERE sale = {sale} AND {rows}");
-            self.driver.execute(&sql, &[self.sale.as_str().into()])?;
+            self.delete(&UNITS, &rows)?;
         }
         self.put(&UNITS, &units)
     }
@@ -261,8 +263,18 @@ impl Database {
         condition: &str,
         mut visit: impl FnMut(Vec<OrderRow>) -> Result<()>,
     ) -> Result<()> {
+        self.each_page(condition, |_, rows| visit(rows))
+    }
+
+    /// As that, for a visitor that writes.
+    pub fn each_page(
+        &mut self,
+        condition: &str,
+        mut visit: impl FnMut(&mut Self, Vec<OrderRow>) -> Result<()>,
+    ) -> Result<()> {
         self.each_range(&ORDERS, |database, range| {
-            visit(database.orders(&format!("{range} AND {condition}"))?)
+            let rows = database.orders(&format!("{range} AND {condition}"))?;
+            visit(database, rows)
         })
     }
 
@@ -330,6 +342,12 @@ impl Database {
         let (name, sale) = (table.name, self.driver.dialect().parameter);
         let sql = format!("SELECT {columns} FROM {name} WHERE sale = {sale} AND {condition}");
         self.driver.query(&sql, &[self.sale.as_str().into()])
+    }
+
+    fn delete(&mut self, table: &Table, condition: &str) -> Result<()> {
+        let (name, sale) = (table.name, self.driver.dialect().parameter);
+        let sql = format!("DELETE FROM {name} WHERE sale = {sale} AND {condition}");
+        (self.driver.execute(&sql, &[self.sale.as_str().into()])).map(drop)
     }
 
     fn update(&mut self, table: &Table, assignments: &str, condition: &str) -> Result<u64> {

@@ -1,19 +1,34 @@
+use std::collections::HashSet;
 use std::error::Error;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use mysql::consts::CapabilityFlags;
 use mysql::prelude::Queryable;
 use mysql::{Conn, DriverError, Opts, OptsBuilder, SslOpts, Value};
 
-use super::driver::{Access, Cell, Dialect, Driver, Lookup, Record, SILENCE_MAX_S, Table};
+use super::driver::{
+    Access, Call, Cell, Dialect, Driver, Lookup, Record, SILENCE_MAX_S, Table, bytes, chunks,
+    expect_plain, until_error,
+};
+use super::statements::is_in_word;
 use super::url::{ServerUrl, Tls};
 use crate::retry::{connect_timeout, fault, silence};
 
-const STATEMENT_ROWS_MAX: usize = 256;
-/// More than a value's type, length and null bit take in a packet, or a number with them.
-const CELL_BYTES: usize = 16;
+/// The tables that have no transactions, and the SQL behind each name that may lead to one.
+/// The first column is the schema, unless that is the present one.
+const WAYS_PAST_A_ROLLBACK: &str = "\
+    SELECT NULLIF(table_schema, DATABASE()), table_name, NULL FROM information_schema.tables \
+        JOIN information_schema.engines USING (engine) WHERE transactions <> 'YES' \
+        AND table_schema NOT IN ('information_schema', 'performance_schema', 'mysql') \
+    UNION ALL SELECT NULL, event_object_table, COALESCE(action_statement, '') \
+        FROM information_schema.triggers WHERE trigger_schema = DATABASE() \
+    UNION ALL SELECT NULL, table_name, COALESCE(view_definition, '') \
+        FROM information_schema.views WHERE table_schema = DATABASE() \
+    UNION ALL SELECT NULL, routine_name, COALESCE(routine_definition, '') \
+        FROM information_schema.routines WHERE routine_schema = DATABASE()";
 
 pub struct MySql {
     connection: Conn,
@@ -38,7 +53,9 @@ impl MySql {
             .read_timeout(Some(timeout))
             .write_timeout(Some(timeout))
             .tcp_keepalive_time_ms(Some(15_000))
-            .stmt_cache_size(64);
+            // An UPDATE counts the rows that it matches, as elsewhere, and not only those that it changes.
+            .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS)
+            .stmt_cache_size(128);
         let tls = SslOpts::default()
             .with_danger_accept_invalid_certs(server.tls == Tls::IfOffered && root.is_none())
             .with_danger_skip_domain_validation(server.tls != Tls::Full)
@@ -102,6 +119,8 @@ impl Driver for MySql {
             begin_snapshot: "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
             for_update: "FOR UPDATE",
             keep_existing: "ON DUPLICATE KEY UPDATE {key} = {key}",
+            mark: |_| "?".into(),
+            time_of_ms: "FROM_UNIXTIME(CAST(? AS SIGNED) / 1000)",
         }
     }
 
@@ -157,6 +176,42 @@ impl Driver for MySql {
         Ok(())
     }
 
+    fn check(&mut self, sql: &str, parameters: usize) -> Result<()> {
+        let statement = self.connection.prep(sql).map_err(explain)?;
+        let has_ours = usize::from(statement.num_params()) == parameters;
+        expect_plain(statement.num_columns().into(), has_ours)?;
+        let words =
+            |sql: &str| Vec::from_iter(sql.split(|it| !is_in_word(it)).map(str::to_lowercase));
+        let mut named = HashSet::<_>::from_iter(words(sql));
+        let mut unreached: Vec<(Option<String>, String, Option<String>)> = self
+            .connection
+            .query(WAYS_PAST_A_ROLLBACK)
+            .map_err(explain)?;
+        while let Some(at) = unreached.iter().position(|(schema, name, _)| {
+            let mut parts = schema.iter().chain([name]).flat_map(|it| words(it));
+            parts.all(|word| named.contains(&word))
+        }) {
+            match unreached.swap_remove(at) {
+                (_, _, Some(body)) => named.extend(words(&body)),
+                (_, name, None) => bail!(
+                    "the table {name} cannot roll back, so an event could be applied twice. \
+                     Run ALTER TABLE {name} ENGINE=InnoDB"
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    fn execute_all(&mut self, calls: &[Call]) -> Vec<Result<u64>> {
+        until_error(calls.iter().map(|&(sql, cells)| {
+            let done = self
+                .connection
+                .exec_drop(sql, values(cells.iter().copied()));
+            done.map_err(explain)?;
+            Ok(self.connection.affected_rows())
+        }))
+    }
+
     fn look_up(&mut self, lookup: &Lookup) -> Result<Vec<Record>> {
         let Lookup {
             table,
@@ -178,28 +233,6 @@ impl Driver for MySql {
             records.extend(self.query(&sql, &[&[lookup.sale.into()], keys].concat())?);
         }
         Ok(records)
-    }
-}
-
-/// Lengths that are powers of two keep the prepared statements few.
-fn chunks<T>(
-    mut rest: &[T],
-    bytes_max: usize,
-    weigh: fn(&T) -> usize,
-) -> impl Iterator<Item = &[T]> {
-    std::iter::from_fn(move || {
-        let mut length = 1 << rest.len().min(STATEMENT_ROWS_MAX).checked_ilog2()?;
-        while length > 1 && rest[..length].iter().map(weigh).sum::<usize>() > bytes_max {
-            length /= 2;
-        }
-        rest.split_off(..length)
-    })
-}
-
-fn bytes(cell: &Cell) -> usize {
-    match cell {
-        Cell::Text(text) => CELL_BYTES + text.len(),
-        _ => CELL_BYTES,
     }
 }
 

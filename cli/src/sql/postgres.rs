@@ -6,13 +6,17 @@ use std::error::Error;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use bytes::BytesMut;
+use futures_util::future::join_all;
 use tokio::runtime::Runtime;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::driver::{Cell, Dialect, Driver, Kind, Lookup, Record, SILENCE_MAX_S, Table};
+use super::driver::{
+    Call, Cell, Dialect, Driver, Kind, Lookup, Record, SILENCE_MAX_S, Table, until_error,
+};
 use super::tls::connector;
 use super::url::{ServerUrl, Tls};
 use crate::retry::{Silence, fault, silence};
@@ -21,6 +25,8 @@ type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
 type Outcome<T> = Result<T, tokio_postgres::Error>;
 
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
+/// So many statements are sent before the first answer is read. They share one timeout.
+const PIPELINE: usize = 128;
 
 /// The driver's blocking client has no timeout, so each call of the other one is awaited here.
 pub struct Postgres {
@@ -143,6 +149,8 @@ impl Driver for Postgres {
             begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             for_update: "FOR UPDATE",
             keep_existing: "ON CONFLICT DO NOTHING",
+            mark: |number| format!("${number}"),
+            time_of_ms: "to_timestamp(?::int8 / 1000.0)",
         }
     }
 
@@ -201,6 +209,33 @@ impl Driver for Postgres {
         self.send(&sql, &columns).map(drop)
     }
 
+    fn check(&mut self, sql: &str, parameters: usize) -> Result<()> {
+        let nulls = Vec::from_iter((0..parameters).map(|_| (&Cell::Null as _, Type::UNKNOWN)));
+        let plan = format!("EXPLAIN {sql}");
+        self.call(async |client| client.query_typed(&plan, &nulls).await.map(drop))
+    }
+
+    fn execute_all(&mut self, calls: &[Call]) -> Vec<Result<u64>> {
+        until_error(calls.chunks(PIPELINE).flat_map(|calls| {
+            // Each is sent when it is first polled, which is in order.
+            let counts = self.call(async |client| {
+                let execute = async |&(sql, cells): &Call| {
+                    let cells = Vec::from_iter(cells.iter().map(|&it| (it as _, Type::UNKNOWN)));
+                    let count = client.execute_typed(sql, &cells).await;
+                    count.map_err(|it| {
+                        fault(is_transient(&it), format!("PostgreSQL: {}", describe(&it)))
+                    })
+                };
+                Ok(join_all(calls.iter().map(execute)).await)
+            });
+            counts.unwrap_or_else(|error| vec![Err(error)])
+        }))
+    }
+
+    fn check_deferred(&mut self) -> Result<()> {
+        self.run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
+    }
+
     fn look_up(&mut self, lookup: &Lookup) -> Result<Vec<Record>> {
         let Lookup {
             table,
@@ -226,6 +261,28 @@ impl Driver for Postgres {
             &[scalar(&lookup.sale.into()), array(kind, keys.iter())],
         )
     }
+}
+
+/// As text, which the server reads as a value of any type.
+impl ToSql for Cell {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
+        match self {
+            Self::Null => return Ok(IsNull::Yes),
+            Self::Int(number) => out.extend_from_slice(number.to_string().as_bytes()),
+            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+        }
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
 }
 
 fn typed<'a>(parameters: &'a [Parameter]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {

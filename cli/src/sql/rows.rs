@@ -26,6 +26,9 @@ pub struct Place {
     /// The highest counts that `INFO` has given, which outlast a loss.
     pub orders: i64,
     pub buyers: i64,
+    /// The shop's statements are due for the events after this one. `None` if it has none.
+    pub statements_after: Option<i64>,
+    pub pending_rows: i64,
 }
 
 impl Default for Place {
@@ -42,6 +45,8 @@ impl Default for Place {
             is_skipped_lost: false,
             orders: 0,
             buyers: 0,
+            statements_after: None,
+            pending_rows: 0,
         }
     }
 }
@@ -67,6 +72,8 @@ impl Place {
             orders: cells.maybe_int()?.unwrap_or(0),
             buyers: cells.maybe_int()?.unwrap_or(0),
             is_skipped_lost: cells.maybe_int()? == Some(1),
+            statements_after: cells.maybe_int()?,
+            pending_rows: cells.maybe_int()?.unwrap_or(0),
         })
     }
 
@@ -84,6 +91,8 @@ impl Place {
             self.orders.into(),
             self.buyers.into(),
             i64::from(self.is_skipped_lost).into(),
+            self.statements_after.into(),
+            self.pending_rows.into(),
         ]
     }
 }
@@ -162,7 +171,7 @@ impl Win {
     }
 }
 
-fn json(value: &impl serde::Serialize) -> String {
+pub(super) fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("it is plain data")
 }
 

@@ -23,6 +23,7 @@ pub static ORDERS: LazyLock<Table> = LazyLock::new(|| table("seckill_orders", "s
 pub static UNITS: LazyLock<Table> =
     LazyLock::new(|| table("seckill_units", "sale, row_no, unit_no"));
 pub static CHANGES: LazyLock<Table> = LazyLock::new(|| table("seckill_changes", "sale, row_no"));
+pub static PENDING: LazyLock<Table> = LazyLock::new(|| table("seckill_pending", "sale, row_no"));
 pub static VOIDED_IDS: LazyLock<Table> =
     LazyLock::new(|| table("seckill_voided_ids", "sale, order_id"));
 
@@ -70,12 +71,13 @@ const ABSENCES: [(&str, &str, &str); 2] = [
 /// No shop has a column of this name. So where it is missing, a column of a new name is the shop's own.
 const FIRST_ADDED: &str = "redis_absence";
 
-const INDEXES: [(&str, &str, &str); 5] = [
+const INDEXES: [(&str, &str, &str); 6] = [
     ("seckill_orders", "order_id", "sale, order_id"),
     ("seckill_orders", "user_id", "sale, user_id"),
     ("seckill_orders", "redis_number", "sale, redis_number"),
     ("seckill_orders", "id", "order_id"),
     ("seckill_units", "unit", "sale, unit"),
+    ("seckill_pending", "order_row", "sale, order_row"),
 ];
 
 /// 0 where there are no tables, or half-made ones.
@@ -134,15 +136,16 @@ fn complete(driver: &mut dyn Driver) -> Result<()> {
     }
     driver.run(&in_dialect(DEFINITION, &dialect))?;
     // In the order in which a writer locks them. Readers of the orders wait only for the last part.
-    add_columns(driver, &SALES, found)?;
+    add_columns(driver, &SALES)?;
     for (table, name, columns) in INDEXES {
         let index = format!("{table}_{name}");
         if !names(driver, dialect.list_indexes, table)?.contains(&index.as_str().into()) {
             driver.run(&format!("CREATE INDEX {index} ON {table} ({columns})"))?;
         }
     }
+    expect_free_names(driver, found)?;
     for table in [&ORDERS, &VOIDED_IDS, &CHANGES] {
-        add_columns(driver, table, found)?;
+        add_columns(driver, table)?;
     }
     if found < 2 {
         driver.run(&format!(
@@ -163,29 +166,33 @@ fn complete(driver: &mut dyn Driver) -> Result<()> {
     ))
 }
 
-fn add_columns(driver: &mut dyn Driver, table: &Table, found: i64) -> Result<()> {
-    let present = columns_of(driver, table.name)?;
-    let mut added = Vec::from_iter(table.added.iter().filter(|(since, ..)| *since > found));
-    added.sort_by_key(|&&(_, name, _)| name != FIRST_ADDED);
-    let is_resumed = present.contains(&FIRST_ADDED.into());
-    added.retain(|&&(_, name, _)| name != "revision" || !present.contains(&name.into()));
-    let (there, missing): (Vec<_>, Vec<_>) =
-        (added.into_iter()).partition(|(_, name, _)| present.contains(&(*name).into()));
-    for &(since, name, _) in there
-        .into_iter()
-        .filter(|_| table.name == ORDERS.name && !is_resumed)
-    {
-        // Only a killed run of the release before may have left one, and then it is empty.
-        let question = format!(
-            "SELECT sale FROM {} WHERE {name} IS NOT NULL LIMIT 1",
-            table.name
-        );
+/// Refuses to take over a column that the shop has added to the orders.
+fn expect_free_names(driver: &mut dyn Driver, found: i64) -> Result<()> {
+    let present = columns_of(driver, ORDERS.name)?;
+    if present.contains(&FIRST_ADDED.into()) {
+        return Ok(());
+    }
+    let is_taken = |it: &&(i64, &str, &str)| it.0 > found && present.contains(&it.1.into());
+    for &(since, name, definition) in ORDERS.added.iter().filter(is_taken) {
+        // A killed run of the release before may have left one, which holds only its default.
+        let is_used = match definition.split_once(" DEFAULT ") {
+            Some((_, default)) => format!("{name} <> {default}"),
+            None => format!("{name} IS NOT NULL"),
+        };
+        let question = format!("SELECT sale FROM seckill_orders WHERE {is_used} LIMIT 1");
         ensure!(
             since < VERSION && driver.query(&question, &[])?.is_empty(),
-            "{} has a column {name} of your own, and the tool now needs that name. Rename yours",
-            table.name
+            "seckill_orders has a column {name} of your own, and the tool now needs that name. Rename yours"
         );
     }
+    Ok(())
+}
+
+fn add_columns(driver: &mut dyn Driver, table: &Table) -> Result<()> {
+    let present = columns_of(driver, table.name)?;
+    let mut missing =
+        Vec::from_iter((table.added.iter()).filter(|it| !present.contains(&it.1.into())));
+    missing.sort_by_key(|it| it.1 != FIRST_ADDED);
     for (_, _, definition) in missing {
         let column = in_dialect(definition, &driver.dialect());
         driver.run(&format!("ALTER TABLE {} ADD COLUMN {column}", table.name))?;

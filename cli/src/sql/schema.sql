@@ -11,6 +11,8 @@ CREATE TABLE IF NOT EXISTS seckill_sales (
     orders BIGINT, -- since 2
     buyers BIGINT, -- since 2
     skipped_lost BIGINT, -- since 3
+    statements_after BIGINT, -- since 3
+    pending_rows BIGINT, -- since 3
     PRIMARY KEY (sale)
 ){options};
 
@@ -73,6 +75,18 @@ CREATE TABLE IF NOT EXISTS seckill_changes (
     event {text} NOT NULL,
     seq BIGINT,
     accepted BIGINT, -- since 3
+    PRIMARY KEY (sale, row_no)
+){options};
+
+CREATE TABLE IF NOT EXISTS seckill_pending (
+    sale {name} NOT NULL,
+    row_no BIGINT NOT NULL,
+    order_row BIGINT NOT NULL,
+    user_id {name} NOT NULL,
+    order_id {name},
+    type VARCHAR(16) NOT NULL,
+    event {text} NOT NULL,
+    error {text},
     PRIMARY KEY (sale, row_no)
 ){options};
 

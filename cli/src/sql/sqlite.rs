@@ -5,7 +5,9 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use super::driver::{Access, Cell, Dialect, Driver, Lookup, Record, Table};
+use super::driver::{
+    Access, Call, Cell, Dialect, Driver, Lookup, Record, Table, expect_plain, until_error,
+};
 use crate::retry::{Transient, fault, is_stopping};
 
 pub struct Sqlite {
@@ -30,6 +32,7 @@ impl Sqlite {
         let connection = Connection::open_with_flags(path, flags).map_err(explain);
         let connection = connection.with_context(|| format!("cannot open {path:?} ({advice})"))?;
         connection.busy_timeout(timeout).map_err(explain)?;
+        connection.set_prepared_statement_cache_capacity(128);
         let path = connection.path().unwrap_or(path).to_owned();
         let mut sqlite = Self {
             file: identity(&path),
@@ -91,6 +94,8 @@ impl Driver for Sqlite {
             begin_snapshot: "BEGIN",
             for_update: "",
             keep_existing: "ON CONFLICT DO NOTHING",
+            mark: |_| "?".into(),
+            time_of_ms: "strftime('%Y-%m-%d %H:%M:%f', ? / 1000.0, 'unixepoch')",
         }
     }
 
@@ -150,6 +155,20 @@ impl Driver for Sqlite {
             records.extend(self.query(&sql, &[lookup.sale.into(), key.clone()])?);
         }
         Ok(records)
+    }
+
+    fn check(&mut self, sql: &str, parameters: usize) -> Result<()> {
+        let statement = self.connection.prepare(sql).map_err(explain)?;
+        let has_ours = statement.parameter_count() == parameters;
+        expect_plain(statement.column_count(), has_ours)
+    }
+
+    fn execute_all(&mut self, calls: &[Call]) -> Vec<Result<u64>> {
+        until_error(calls.iter().map(|&(sql, cells)| {
+            let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
+            let count = statement.execute(params_from_iter(cells.iter().copied()));
+            Ok(count.map_err(explain)? as u64)
+        }))
     }
 
     fn expect_reachable(&self) -> Result<()> {

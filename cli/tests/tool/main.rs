@@ -60,6 +60,7 @@ mod round_trip;
 mod schema;
 mod second_sale;
 mod sql_servers;
+mod statements;
 mod sync;
 mod terminal;
 mod train;

@@ -7,8 +7,12 @@
 mod batch;
 mod follow;
 mod lost_rows;
+mod shop;
+mod steps;
 
-use anyhow::{Result, bail};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
 
 use crate::redis::model::{BEGINNING, Event, Info};
 use crate::redis::sale::{PAGE_MAX, Page, Sale, Trimmed, frozen};
@@ -17,6 +21,7 @@ use crate::sql::{Access, Database, Losses, Place};
 use crate::terminal::{count, progress, tell};
 pub use follow::includes;
 pub use lost_rows::ROW_ORIGIN;
+pub use shop::{Existing, Shop, change_rows};
 
 const BATCH_BYTES: usize = 4 << 20;
 /// After a smaller batch a follower pauses, so that a trickle does not cost a commit per event.
@@ -74,6 +79,9 @@ pub fn catch_up_uncommitted(sale: &mut Sale, database: &mut Database) -> Result<
 
 pub struct Copier {
     settings: Settings,
+    shop: Option<Arc<Shop>>,
+    /// The last row of `seckill_pending` that this copy has tried.
+    tried: i64,
     /// As it was last read or written.
     pub place: Place,
     /// The events that this copy has written.
@@ -88,9 +96,11 @@ pub struct Copier {
 }
 
 impl Copier {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, shop: Option<Arc<Shop>>) -> Self {
         Self {
             settings,
+            shop,
+            tried: 0,
             place: Place::default(),
             copied: 0,
             goal: None,
@@ -101,12 +111,13 @@ impl Copier {
     }
 
     fn once(role: Role) -> Self {
-        Self::new(Settings {
+        let settings = Settings {
             role,
             once: true,
             skip_trimmed: false,
             batch_events: 5000,
-        })
+        };
+        Self::new(settings, None)
     }
 
     /// Commits one batch at most. `info` has just been read.
@@ -130,6 +141,9 @@ impl Copier {
         if info.is_some_and(|it| it.rules.frozen == 0) && (was_gone || stored.seq < self.frozen_at)
         {
             self.freeze(sale)?;
+        }
+        if self.serve_shop(sale, database)? {
+            return Ok(Backlog::More);
         }
         let page = self.fetch(sale, latest)?;
         let mut length = match &page {
@@ -162,7 +176,7 @@ impl Copier {
                 self.place = self.noting(sale, info);
             }
             database.commit(&self.place)?;
-            self.agreed = self.place.clone();
+            (self.agreed, self.tried) = (self.place.clone(), self.place.pending_rows);
         }
         self.copied += length.unwrap_or(0);
         Ok(match length {
@@ -173,6 +187,35 @@ impl Copier {
             Some(..TRICKLE_EVENTS) if !self.settings.once => Backlog::CaughtUp,
             _ => Backlog::More,
         })
+    }
+
+    /// Commits some of what the shop's statements are owed before any new event, if there is any.
+    fn serve_shop(&mut self, sale: &Sale, database: &mut Database) -> Result<bool> {
+        let (key, has_begun) = (&sale.key, self.place.statements_after.is_some());
+        let Some(shop) = &self.shop else {
+            ensure!(
+                !has_begun || self.settings.role != Role::Sync,
+                "the orders of {key:?} go into your own tables, so sync needs --statements. \
+                 To end that for good, set its statements_after in seckill_sales to NULL"
+            );
+            return Ok(false);
+        };
+        self.tried = self.tried.min(self.place.pending_rows);
+        if has_begun && self.tried == self.place.pending_rows {
+            return Ok(false);
+        }
+        let (mut place, mut tried) = (database.lock()?, 0);
+        expect_same_redis_db(&place, sale)?;
+        if place.statements_after.is_none() {
+            shop.begin(database, &mut place, key)?;
+        } else {
+            let steps = database.steps_after(self.tried)?;
+            tried = (steps.last().and_then(|it| it.row_no)).unwrap_or(place.pending_rows);
+            shop.deliver(database, &mut place, key, steps)?;
+        }
+        database.commit(&place)?;
+        self.tried = tried;
+        Ok(true)
     }
 
     /// Whether Redis, which shares only so much with the database, may have another sale than that.
@@ -296,8 +339,20 @@ impl Copier {
     fn apply(&mut self, sale: &mut Sale, database: &mut Database, page: Page) -> Result<()> {
         match page {
             Page::Events { cursor, events } => {
-                self.place.cursor = cursor;
-                batch::store(database, &mut self.place, &events)?;
+                let (place, mut next) = (&mut self.place, Vec::new());
+                if place.statements_after.is_some()
+                    && steps::end_in_a_refund(&events)
+                    && sale.try_info()?.map(|it| it.events) > events.last().map(|it| it.seq)
+                    && let Page::Events { events, .. } = sale.events(&cursor, PAGE_MAX)?
+                {
+                    next = events;
+                }
+                place.cursor = cursor;
+                let steps = batch::store(database, place, &events, &next)?;
+                match &self.shop {
+                    Some(shop) => shop.deliver(database, place, &sale.key, steps)?,
+                    None => shop::keep(database, place, steps)?,
+                }
             }
             Page::Diverged { shared, cursor } => {
                 expect_same_redis_db(&self.place, sale)?;
@@ -311,6 +366,11 @@ impl Copier {
                 if is_loss && role == Role::Sync {
                     tell(&warning(&sale.key, place.seq, shared, &losses));
                 }
+                // Events that are read again, to repair rows, have had their statements.
+                place.statements_after = (place.statements_after).map(|seq| match is_loss {
+                    true => seq.min(shared),
+                    false => seq.max(place.seq),
+                });
                 (place.cursor, place.seq) = (cursor, shared);
                 place.trimmed = place.trimmed.min(shared);
                 place.is_skipped_lost |= shared < place.skipped;
