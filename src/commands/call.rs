@@ -68,6 +68,8 @@ impl Command {
     /// The server's own ACL categories. It does not derive them from the flags.
     pub fn categories(&self) -> String {
         let access = match self.access {
+            // Whoever may watch a sale is not thereby meant to see its secrets.
+            Access::Read if self.name == units::REVEAL.name => "dangerous",
             Access::Read => "read",
             Access::Write | Access::Grow => "write",
             Access::Internal => "write dangerous",

@@ -20,6 +20,12 @@ fn allowed(client: &mut Client, key: &str) -> Vec<&'static str> {
     EVERY_COMMAND.into_iter().filter(may_run).collect()
 }
 
+/// The commands that change nothing and show no secret.
+fn plain_reads() -> Vec<&'static str> {
+    let reads = EVERY_COMMAND[WRITES..].iter().copied();
+    reads.filter(|line| !line.contains("REVEAL")).collect()
+}
+
 #[test]
 fn a_storefront_can_buy_but_not_set_stock() {
     let server = Server::start();
@@ -99,7 +105,9 @@ fn a_user_without_writes_changes_no_sale_in_any_way() {
     let before = digest(&mut operator, "s");
     for rules in ["~* +@all -@write", "~s +@all -@write -@dangerous +set"] {
         let mut client = user(&server, rules);
-        assert_eq!(allowed(&mut client, "s"), EVERY_COMMAND[WRITES..]);
+        let mut reads = allowed(&mut client, "s");
+        reads.retain(|line| !line.contains("REVEAL"));
+        assert_eq!(reads, plain_reads());
         for line in &EVERY_COMMAND[..WRITES] {
             assert_denied(&server, &mut client, &line.replace('$', "s"));
         }
@@ -155,8 +163,11 @@ fn categories_work_where_the_server_lets_a_module_set_them() {
             [""; 0]
         );
     }
+    for rules in ["~* +@read", "~* +@all -@write -@dangerous"] {
+        assert_eq!(allowed(&mut user(&server, rules), "s"), plain_reads());
+    }
     assert_eq!(
-        allowed(&mut user(&server, "~* +@read"), "s"),
+        allowed(&mut user(&server, "~* +@read +seckill.reveal"), "s"),
         EVERY_COMMAND[WRITES..]
     );
     if server.redis_version() >= (7, 4) {
