@@ -13,7 +13,7 @@ const NEVER: UnixMs = UnixMs(u64::MAX);
 pub struct Agenda {
     /// Holds to record as expired.
     pub expiry: UnixMs,
-    /// Waiting orders to rank, serve or cancel.
+    /// Waiting orders to rank, serve or cancel, or a freeze to log.
     pub queue: UnixMs,
 }
 

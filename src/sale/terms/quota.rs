@@ -43,7 +43,7 @@ impl<'a> ItemList<'a> {
     }
 }
 
-/// All that is fixed when a quota is made.
+/// All of a quota but its units. Its items can become more, and the rest is fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct QuotaTerms<'a> {
     pub name: Name<'a>,

@@ -1,5 +1,5 @@
-//! Work that falls due with no client around: expiring holds, and ranking, serving and ending
-//! waiting lists.
+//! Work that falls due with no client around: expiring holds, logging a freeze, and ranking,
+//! serving and ending waiting lists.
 
 mod alarm;
 mod hints;
