@@ -60,7 +60,8 @@ unsafe fn sale<'a>(value: *const c_void) -> &'a Sale {
 }
 
 /// The value for a sale that is about to appear at this name.
-fn store(mut stored: Box<Stored>, db: c_int, name: &[u8]) -> *mut c_void {
+fn store(sale: Sale, db: c_int, name: &[u8]) -> *mut c_void {
+    let mut stored = Stored::arrived(sale);
     expiry::track(&mut stored, now(), || (db, name));
     let value = stored.into_value();
     restart::note_sale();
@@ -85,7 +86,7 @@ unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *m
     let loaded = shielded(|| match unsafe { read_chunks(io, version) } {
         Ok(sale) => {
             restart::note_format(version);
-            store(Stored::new(sale), db, name)
+            store(sale, db, name)
         }
         Err(corrupt) => {
             warn(format_args!("cannot load key {}: {corrupt}", Quoted(name)));
@@ -211,5 +212,5 @@ unsafe extern "C" fn copy(
             name,
         )
     };
-    shielded(|| store(Stored::copy_of(sale), db, name.bytes())).unwrap_or(ptr::null_mut())
+    shielded(|| store(sale.clone(), db, name.bytes())).unwrap_or(ptr::null_mut())
 }

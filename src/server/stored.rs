@@ -31,12 +31,15 @@ pub struct Register {
     pub freed: u64,
     /// A place in some sale's history, until a sale that has it is freed.
     pub sought: Option<Cursor>,
+    /// The same for [`Self::arrivals`].
+    pub sought_arrivals: BTreeSet<String>,
 }
 
 pub static REGISTER: Mutex<Register> = Mutex::new(Register {
     addresses: BTreeSet::new(),
     freed: 0,
     sought: None,
+    sought_arrivals: BTreeSet::new(),
 });
 /// How many changes there have been, and the address of the sale that had the last.
 static LAST_CHANGE: Global<(u64, usize)> = Global::new((0, 0));
@@ -48,7 +51,7 @@ pub struct Stored {
     pub unlocated: Option<Unlocated>,
     pub readers: Option<Readers>,
     pub marks: Marks,
-    /// Its last change's place among those of all sales.
+    /// Its last change's place among those of all sales, or 0 if it has had none here.
     changed: u64,
     counted: Census,
 }
@@ -68,13 +71,19 @@ impl Stored {
         stored
     }
 
-    /// It never counts as the newest change, since its original has all its history.
-    pub fn copy_of(sale: &Sale) -> Box<Self> {
+    /// For a sale that is loaded, restored or copied. It never counts as the newest change, since
+    /// older data may have all its history.
+    pub fn arrived(sale: Sale) -> Box<Self> {
         let last = LAST_CHANGE.0.get();
-        let mut copy = Self::new(sale.clone());
+        let mut stored = Self::new(sale);
         LAST_CHANGE.0.set(last);
-        copy.changed = 0;
-        copy
+        stored.changed = 0;
+        stored
+    }
+
+    /// The cursor after its last event.
+    pub fn end(&self) -> String {
+        self.sale.cursor(self.sale.event_count()).to_string()
     }
 
     /// The server owns the value from here on, and gives it back to [`Self::free`].
@@ -96,6 +105,9 @@ impl Stored {
         register
             .sought
             .take_if(|place| stored.sale.has_reached(place));
+        if !register.sought_arrivals.is_empty() {
+            register.sought_arrivals.remove(&stored.end());
+        }
         drop(register);
     }
 
@@ -147,13 +159,21 @@ impl Register {
             .map(|it| unsafe { &mut *it })
     }
 
+    /// The ends of the sales that no change vouches for, since they have had none here.
+    pub fn arrivals(&mut self) -> BTreeSet<String> {
+        let whole = self.sales().filter(|stored| !stored.sale.is_damaged());
+        let unchanged = whole.filter(|stored| stored.changed == 0);
+        unchanged.map(|stored| stored.end()).collect()
+    }
+
     /// The end of the history of the sale that changed last. Data that has it has all older changes.
     pub fn newest_change(&mut self) -> Option<Cursor> {
         let last = self.addresses.get(&LAST_CHANGE.0.get().1);
         // SAFETY: as in `sales`.
         let last =
             last.map(|&address| unsafe { &*ptr::with_exposed_provenance::<Stored>(address) });
-        let sale = match last.filter(|last| !last.sale.is_damaged()) {
+        // A sale that has arrived since may have been given the address.
+        let sale = match last.filter(|last| last.changed > 0 && !last.sale.is_damaged()) {
             Some(last) => &last.sale,
             None => {
                 let whole = self.sales().filter(|stored| !stored.sale.is_damaged());

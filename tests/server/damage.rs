@@ -214,6 +214,43 @@ fn a_replica_that_lost_the_key_repairs_itself_before_it_vouches_again() {
 }
 
 #[test]
+fn a_server_that_begins_to_follow_with_a_damaged_sale_repairs_itself_before_it_is_in_step() {
+    let mut source = with_three_orders();
+    rewrite_file(&mut source, "appendonly.aof.1.incr.aof", |commands| {
+        commands.remove(3);
+    });
+    let damaged = source.client().dump("s");
+    for restarts in [true, false] {
+        let mut primary = with_three_orders();
+        let mut follower = primary.replica(&["appendonly no", "replica-read-only no"]);
+        if restarts {
+            follower.client().restore("s", &damaged).unwrap();
+            follower.client().ok("SAVE");
+            follower.restart();
+        } else {
+            // Its successor has the sale whole, as after an internal error.
+            let whole = primary.client().dump("s");
+            primary.client().restore("s", &damaged).unwrap();
+            follower.catch_up_with(&primary);
+            follower.client().restore("s", &whole).unwrap();
+            primary.client().ok("FAILOVER");
+            std::mem::swap(&mut primary, &mut follower);
+        }
+        let mut client = primary.client();
+        testkit::wait_until("it is in step", || {
+            client.info("seckill", "seckill_replicas_in_step") == "1"
+                && follower.client().info("replication", "master_link_status") == "up"
+        });
+        let still_damaged = follower.client().info("seckill", "seckill_damaged_sales");
+        assert_eq!(still_damaged, "0", "restarts: {restarts}");
+        assert_eq!(
+            digest(&mut follower.client(), "s"),
+            digest(&mut client, "s")
+        );
+    }
+}
+
+#[test]
 fn a_damaged_replica_in_a_cluster_repairs_itself_too() {
     let cluster = testkit::Cluster::start(1, 1, &["replica-read-only no"]);
     let [mut client, mut follower] = [0, 1].map(|node| cluster.nodes[node].client());

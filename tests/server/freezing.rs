@@ -194,6 +194,50 @@ fn shutdown_nosave_freezes_only_if_a_change_to_a_sale_was_unsaved() {
 }
 
 #[test]
+fn a_restored_sale_hides_no_unsaved_change_and_is_one_itself_if_it_is_news() {
+    let foreign = selling(Server::start()).client().dump("s");
+    for (lines, has_lost) in [
+        ("SAVE; saved template", false),
+        ("foreign new; saved copy; SAVE", false),
+        (
+            "foreign new; DEBUG SET-ACTIVE-EXPIRE 0; PEXPIRE new 1; SAVE",
+            false,
+        ),
+        ("SAVE; SECKILL.BUY s unsaved; saved copy", true),
+        (
+            "SAVE; SECKILL.BUY s unsaved; DEL template; saved template",
+            true,
+        ),
+        ("SAVE; foreign new; saved copy", true),
+        (
+            "SAVE; SECKILL.BUY s unsaved; SECKILL.CREATE gone; DEL gone; saved copy",
+            true,
+        ),
+        ("SAVE; SECKILL.BUY s unsaved; COPY s copy; DEL s", true),
+    ] {
+        println!("{lines}");
+        let mut server = selling(Server::stock(&["enable-debug-command local"]));
+        let mut client = server.client();
+        client.ok("SECKILL.STOCK.SET template 5");
+        let saved = client.dump("template");
+        for line in lines.split("; ") {
+            match line.split_once(' ') {
+                Some(("saved", key)) => client.restore(key, &saved).unwrap(),
+                Some(("foreign", key)) => client.restore(key, &foreign).unwrap(),
+                _ => client.ok(line),
+            };
+        }
+        let _ = client.call("SHUTDOWN NOSAVE");
+        wait_until("it has stopped", || !server.is_running());
+        crash(&mut server);
+        match has_lost {
+            true => assert_frozen(&server, "older data"),
+            false => assert_selling(&server),
+        }
+    }
+}
+
+#[test]
 fn older_data_or_none_freezes_after_a_clean_stop_and_after_a_crash() {
     for (is_clean, has_backup) in [(true, true), (true, false), (false, true), (false, false)] {
         let mut server = selling(Server::with(&[ALWAYS]));

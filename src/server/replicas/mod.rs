@@ -14,7 +14,7 @@ mod watch;
 pub use held::{count as held_count, defer, hold};
 pub use marks::Marks;
 pub use notice::register;
-pub use repair::{end_repair, stop_following};
+pub use repair::{end_repair, repair_if_damaged, stop_following};
 pub use watch::{
     before_sleep, fresh_round, most_in_step, on_cron, on_link_up, on_replica_change,
     on_role_change, set_minimum, start,

@@ -6,6 +6,7 @@
 
 use crate::server::api::{Global, warn};
 use crate::server::context::Context;
+use crate::server::counters::Census;
 use crate::server::query::query;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,14 @@ fn pause(then: Repair) {
 pub fn stop_following() {
     warn("this replica misses a change to a sale, so it acknowledges no more until a full sync");
     pause(Repair::Failed);
+}
+
+/// For a server that begins to follow with its own data, to which a partial sync would only add.
+pub fn repair_if_damaged() {
+    if Census::of_all().damaged_sales > 0 {
+        warn("this replica has a damaged sale, so it acknowledges nothing until a full sync");
+        REPAIR.0.set(Repair::Unlinked);
+    }
 }
 
 pub(super) fn on_link_up() {

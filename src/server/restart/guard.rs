@@ -1,5 +1,6 @@
 //! Keeping the state file true, and acting on what it says.
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -45,6 +46,7 @@ struct Guard {
     /// Until each sale's freeze is in its data.
     is_freezing: bool,
     newest_change: Option<String>,
+    arrivals: BTreeSet<String>,
     last_cron: Cron,
 }
 
@@ -69,7 +71,9 @@ pub fn read_state(context: Context) {
         .saved
         .as_ref()
         .and_then(|it| it.newest_change.as_ref());
-    lock(&REGISTER).sought = newest.and_then(|cursor| Cursor::parse(cursor.as_bytes()));
+    let mut register = lock(&REGISTER);
+    register.sought = newest.and_then(|cursor| Cursor::parse(cursor.as_bytes()));
+    register.sought_arrivals = guard.saved.clone().unwrap_or_default().arrivals;
 }
 
 pub fn note_format(format: c_int) {
@@ -106,6 +110,9 @@ pub fn finish_start(context: Context) {
     conditions::update(|it| it.freezes_new_sales |= last.freezes_new_sales);
 
     await_freeing(context);
+    if guard.is_replica {
+        replicas::repair_if_damaged();
+    }
     let errors = context.server_info(c"stats", c"unexpected_error_replies");
     let loaded = Loaded {
         sales: Census::of_all().sales > 0,
@@ -127,11 +134,16 @@ pub fn finish_start(context: Context) {
 /// A sale whose TTL ran out while the server was down counts too: it was loaded, and then freed.
 fn find_newest_change() -> bool {
     let mut register = lock(&REGISTER);
+    let mut missing = std::mem::take(&mut register.sought_arrivals);
+    for stored in register.sales() {
+        missing.remove(&stored.end());
+        stored.make_newest();
+    }
     let Some(place) = register.sought.take() else {
-        return true;
+        return missing.is_empty();
     };
     let found = register.sales().find(|it| it.sale.has_reached(&place));
-    found.map(|stored| stored.make_newest()).is_some()
+    found.map(|stored| stored.make_newest()).is_some() && missing.is_empty()
 }
 
 pub fn note_role(is_replica: bool) {
@@ -141,6 +153,7 @@ pub fn note_role(is_replica: bool) {
         guard.has_caught_up &= was_replica;
         if !was_replica {
             guard.is_counted = guard.has_had_sales.then_some(false);
+            replicas::repair_if_damaged();
         }
         guard.syncs = false;
         for stored in lock(&REGISTER).sales() {
@@ -220,6 +233,7 @@ pub fn on_shutdown(context: Context) {
     let mut guard = lock(&GUARD);
     guard.has_stopped = true;
     guard.is_freezing = Census::of_all().unlogged_freezes > 0;
+    guard.arrivals = lock(&REGISTER).arrivals();
     guard.newest_change = lock(&REGISTER).newest_change().map(|it| it.to_string());
     guard.save();
 }
@@ -316,6 +330,7 @@ impl Guard {
             has_stopped: self.has_stopped,
             has_sales: Census::of_all().sales > 0,
             newest_change: self.newest_change.clone(),
+            arrivals: self.arrivals.clone(),
             is_throwaway: self.is_throwaway(),
             most_replicas_in_step: replicas::most_in_step(),
             awaits_counting: self.is_counted.is_some() || !self.is_replica,

@@ -1,5 +1,6 @@
 //! What one run of a server must tell the next. It lies beside the data, in one small file.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 
@@ -30,6 +31,9 @@ pub struct State {
     pub has_sales: bool,
     /// A cursor that the data must reach.
     pub newest_change: Option<String>,
+    /// After a clean stop, the ends of the sales that came whole and have not changed since.
+    #[serde(default)]
+    pub arrivals: BTreeSet<String>,
     /// No AOF, no snapshots and no replica.
     pub is_throwaway: bool,
     pub most_replicas_in_step: u16,
