@@ -4,10 +4,7 @@
 
 declare(strict_types=1);
 
-require __DIR__ . '/src/Crowd.php';
 require __DIR__ . '/src/Sale.php';
 require __DIR__ . '/src/Store.php';
 
-$store = new Shop\Store();
-$store->open();
-Shop\Crowd::enterRaffle($store);
+(new Shop\Store())->open();

@@ -2,59 +2,53 @@
  * @typedef {{item: string, available: number, held: number, sold: number, waiting: number}} Item
  * @typedef {object} Order
  * @property {string} id
- * @property {string} user
  * @property {string} state
  * @property {number} qty
- * @property {{item: string}[]} items
+ * @property {{item: string, units: string[] | null}[]} items
  * @property {number} revision
+ * @property {number | null} placed_at
  * @property {number | null} expires_at
+ * @property {string | null} reason
  * @property {number | null} [position]
- * @typedef {object} Info
- * @property {string} state
- * @property {number} limit
- * @property {number | null} start
- * @property {number | null} end
- * @property {number | null} draw_at
- * @property {string | null} seed
- * @typedef {{info: Info, items: Item[], mine: Order[]}} Sale
- * @typedef {{user_id: string, order_id: string, state: string}} Row
- * @typedef {{counts: {state: string, orders: number}[], mine: Row[], others: Row[]}} Sql
- * @typedef {{now: number, flash: Sale, raffle: Sale, sql: Sql | null, problems: string[]}} View
- * @typedef {{status: string, reason?: string | null, order?: Order | null}} Answer
- * @typedef {{type: string, from: string | null, order: Order, seed: string}} Event
- * @typedef {Record<string, string>} Fields
+ * @typedef {{state: string, limit: number, events: number, start: number, end: number}} Rules
+ * @typedef {{info: Rules & {draw_at: number | null, seed: string | null}, items: Item[], mine: Order[]}} Sale
+ * @typedef {{user: string, round: number, now: number, sales: Sale[], seats: {name: string, state: string}[]}} View
+ * @typedef {{status: string, order: Order | null}} Answer
+ * @typedef {Record<string, string | number | string[]>} Fields
  */
 
-const ATTEMPTS = 3;
-const TIMEOUT_MS = 5000;
+/** The seller's link ends in #seller=KEY. A browser sends that part to no server by itself. */
+export const sellerKey = new URLSearchParams(location.hash.slice(1)).get("seller") ?? "";
 
 /** @type {(ms: number) => Promise<void>} */
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
-/**
- * Resends when no answer comes. That is safe because every write names its order.
- * @param {Fields} fields
- */
-async function post(fields, attempts = ATTEMPTS) {
-  for (let attempt = 1; ; attempt++) {
-    const [body, signal] = [new URLSearchParams(fields), AbortSignal.timeout(TIMEOUT_MS)];
-    const { status, reply } = await fetch("api.php", { method: "POST", body, signal })
-      .then(async (response) => ({ status: response.status, reply: await response.json() }))
-      .catch(() => ({ status: 0, reply: "The shop does not answer." }));
-    if (status === 200) return reply;
-    if (status === 400 || attempt === attempts) throw new Error(reply);
-    await pause(200 * attempt);
-  }
+/** The request may or may not have had its effect. */
+export class Unsure extends Error {}
+
+/** @type {(fields: Fields, path?: string) => Promise<any>} */
+export async function post(fields, path = "api.php") {
+  const headers = { "Content-Type": "application/json", "X-Seller-Key": sellerKey };
+  const request = { method: "POST", headers, body: JSON.stringify(fields), signal: AbortSignal.timeout(8000) };
+  const { status, reply } = await fetch(path, request)
+    .then(async (response) => ({ status: response.status, reply: await response.json() }))
+    .catch(() => ({ status: 503, reply: "no answer" }));
+  if (status === 200) return reply;
+  throw status === 503 ? new Unsure(`The shop is not answering (${reply}). Trying again…`) : new Error(reply);
 }
 
-/** @type {(name: string) => Promise<View>} Not resent: the page asks again anyway. */
-export const view = (name) => post({ action: "view", name }, 1);
-
-/** @type {(fields: Fields) => Promise<Answer>} */
-export const write = (fields) => post(fields);
-
-/** @type {() => Promise<Event[]>} */
-export const raffleLog = () => post({ action: "log" });
-
-/** @type {(name: string) => Promise<string[]>} Sends 50 buyers whose names start with `name`. */
-export const wave = (name) => post({ action: "wave", name });
+/**
+ * Sends the very same request until it has an answer, so an error never reads as "not bought".
+ * @type {(fields: Fields, onUnsure: () => void, path?: string) => Promise<any>}
+ */
+export async function insist(fields, onUnsure, path) {
+  for (;;) {
+    try {
+      return await post(fields, path);
+    } catch (error) {
+      if (!(error instanceof Unsure)) throw error;
+      onUnsure();
+      await pause(300);
+    }
+  }
+}

@@ -1,79 +1,69 @@
 <?php
 
-// What the page calls. This sample has no login and believes the name that it is sent;
-// a real shop takes the user from its session.
+// What the page calls. The status 503 means "this may or may not have happened: send the same request again".
 
 declare(strict_types=1);
 
-use Shop\Crowd;
-use Shop\Orders;
-use Shop\Store;
+namespace Shop;
 
-require __DIR__ . '/../src/Crowd.php';
-require __DIR__ . '/../src/Orders.php';
-require __DIR__ . '/../src/Sale.php';
-require __DIR__ . '/../src/Store.php';
+use DomainException;
+use Exception;
+use InvalidArgumentException;
+use RedisException;
+use UnexpectedValueException;
 
-/** A field of the request, if it is text that the module takes as a name. */
-function text(string $field): string
-{
-    $value = $_POST[$field] ?? '';
-    $fault = match (true) {
-        !is_string($value) || $value === '' => 'is missing',
-        strlen($value) > 256 => 'is too long: it may have 256 bytes',
-        !preg_match('/^\P{Cc}+$/Du', $value) => 'must be plain text, with no tab or line break',
-        default => null,
-    };
-    return $fault ? throw new InvalidArgumentException("The $field $fault.") : $value;
+foreach (['Request', 'Sale', 'Seller', 'Store'] as $class) {
+    require __DIR__ . "/../src/$class.php";
 }
 
-function number(string $field): int
+function forVisitor(Request $request): mixed
 {
-    return filter_var(text($field), FILTER_VALIDATE_INT, ['options' => ['min_range' => 1, 'max_range' => 1000]])
-        ?: throw new InvalidArgumentException("The $field must be from 1 to 1,000.");
+    [$user, $action, $store] = [$request->user(), $request->text('action'), new Store()];
+    if ($action === 'view' || $action === 'log') {
+        return $action === 'view' ? $store->view($user) : $store->sale('raffle')->publicLog();
+    }
+    [$order, $item] = [$request->ownId('order'), $request->text('item')];
+    $sale = $store->saleOf($item);
+    return match ($action) {
+        'buy' => $sale->buy($user, $order, $item, $item === 'seat' ? $request->text('seat') : null),
+        'join' => $sale->join($user, $order, $item),
+        'amend' => $sale->amend($user, $order, $request->number('revision'), $item, $request->number('quantity')),
+        'cancel' => $sale->cancel($user, $order),
+        // The page stands in for the provider. A real shop takes this only from the provider's signed notice.
+        // A payment goes to the sale that it was made for, even if a new round has opened since.
+        'pay' => (new Store($request->number('round')))->saleOf($item)
+            ->onPayment($user, $order, $request->number('revision'), $request->ownId('payment')),
+        default => throw new InvalidArgumentException('There is no such action.'),
+    };
 }
 
-/** @return array<string, mixed> A bad name or a lost database spoils only its own part of the page. */
-function view(Store $store): array
+function forSeller(Request $request): mixed
 {
-    $problems = [];
-    $orNull = static function (Closure $part) use (&$problems): mixed {
-        try {
-            return $part();
-        } catch (InvalidArgumentException | RuntimeException $error) {
-            $problems[] = $error->getMessage();
-            return null;
-        }
+    $request->requireSeller();
+    $seller = new Seller($store = new Store());
+    return match ($action = $request->text('action')) {
+        'draw' => $store->sale('raffle')->draw($request->text('seed'), $store->nowMs()),
+        'reset' => $seller->reset($request->number('round')),
+        'kill' => $seller->killPrimary(),
+        'buy', 'pay' => $seller->crowd($request->texts('buyers'), $action === 'pay', $request->text('in') === 'drill'),
+        'drilled' => $seller->drillOrders(),
+        'sql' => $seller->sql(),
+        default => throw new InvalidArgumentException('There is no such action.'),
     };
-    $user = $orNull(static fn (): string => text('name'));
-    $sql = $orNull(static fn (): array => (new Orders())->view($user));
-    return $store->view($user) + ['sql' => $sql, 'problems' => $problems];
 }
 
 try {
-    $store = new Store();
-    $sale = static fn (): Shop\Sale => $store->saleOf(text('item'));
-    $reply = match (text('action')) {
-        'view' => view($store),
-        'buy' => $sale()->buy(text('name'), text('order'), text('item')),
-        'join' => $sale()->join(text('name'), text('order'), text('item')),
-        'amend' => $sale()->amend(text('name'), text('order'), text('item'), number('quantity')),
-        'pay' => $sale()->onPayment(text('order'), text('name'), number('revision'), text('payment')),
-        'cancel' => $sale()->cancel(text('name'), text('order')),
-        'draw' => $store->raffle->draw(text('seed')),
-        'log' => $store->raffle->events(),
-        'wave' => Crowd::wave($store, text('name')),
-        default => throw new InvalidArgumentException('The shop has no such action.'),
-    };
-} catch (InvalidArgumentException $error) {
-    http_response_code(400);
+    $reply = isset($_GET['seller']) ? forSeller(new Request()) : forVisitor(new Request());
+} catch (Exception $error) {
     $reply = $error->getMessage();
-} catch (DomainException $error) {
-    http_response_code(503);
-    $reply = $error->getMessage();
-} catch (RedisException | RuntimeException $error) {
-    http_response_code(503);
-    $reply = "The shop cannot use its Redis: {$error->getMessage()}";
+    http_response_code(match (true) {
+        $error instanceof InvalidArgumentException => 400,
+        $error instanceof DomainException => 403,
+        $error instanceof UnexpectedValueException => 503,
+        // UNSURE, NOREPLICAS, TRYAGAIN, READONLY and a broken connection all pass. These four do not.
+        $error instanceof RedisException && !preg_match('/^(ERR|WRONGTYPE|OOM|NOPERM) /', $reply) => 503,
+        default => 500,
+    });
 }
 
 header('Content-Type: application/json');

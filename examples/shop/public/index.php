@@ -2,11 +2,14 @@
 
 declare(strict_types=1);
 
+use Shop\Request;
 use Shop\Store;
 
+require __DIR__ . '/../src/Request.php';
 require __DIR__ . '/../src/Store.php';
 
-header("Content-Security-Policy: default-src 'self'");
+header("Content-Security-Policy: default-src 'self'; frame-ancestors 'none'");
+$user = Request::welcome();
 ?>
 <!doctype html>
 <html lang="en">
@@ -19,71 +22,83 @@ header("Content-Security-Policy: default-src 'self'");
   <script type="module" src="shop.js"></script>
 </head>
 <body>
+  <details id="orders">
+    <summary><span id="due" role="status">Your orders</span> <span id="deadline" role="timer"></span></summary>
+    <div>
+      <p class="note">You are <span id="user"><?= htmlspecialchars($user) ?></span>. No real money is taken.</p>
+      <ul></ul>
+    </div>
+  </details>
+  <template>
+    <li>
+      <h3></h3>
+      <select aria-label="Quantity">
+        <?php foreach (range(1, Store::LIMIT) as $qty) : ?>
+          <option><?= $qty ?></option>
+        <?php endforeach ?>
+      </select>
+      <p><span class="state"></span> <span role="timer"></span> <span class="answer" role="status"></span></p>
+      <button class="pay"></button>
+      <button class="cancel plain"></button>
+    </li>
+  </template>
+  <p id="trouble" role="alert"></p>
+
   <header>
     <div>
       <h1>Flash sale</h1>
-      <p><?= Store::LIMIT ?> units each, whichever you pick. Pay in time, or they go to the next in line.</p>
+      <p>Up to <?= Store::LIMIT ?> goods and <?= Store::LIMIT ?> seats each. Pay in time, or they go back on sale.</p>
     </div>
-    <label>Shopping as <input id="user" autocomplete="off" spellcheck="false"></label>
     <p class="clock"><span id="phase">Loading</span> <strong id="countdown" role="timer"></strong></p>
   </header>
-  <p id="trouble" role="alert" hidden></p>
 
   <main>
+    <section class="panel wide seller" hidden>
+      <h2>The seller’s desk</h2>
+      <fieldset>
+        <button id="crowd">Send 1,000 buyers</button>
+        <button id="kill">Kill the primary</button>
+        <button id="reset">Start a new sale</button>
+        <form>
+          <label>Seed <input id="seed" value="lucky 7" autocomplete="off"></label> <button id="draw">Draw</button>
+        </form>
+      </fieldset>
+      <p id="report" role="status">Visitors do not see this desk. Open the shop in a private window to be one.</p>
+    </section>
+
     <?php foreach (Store::GOODS as $item => $good) : ?>
       <article class="panel" id="<?= htmlspecialchars($item) ?>" data-price="<?= $good['price'] ?>">
         <svg viewBox="0 0 64 64" aria-hidden="true"><use href="goods.svg#<?= htmlspecialchars($item) ?>"/></svg>
         <h2><?= htmlspecialchars($good['name']) ?></h2>
-        <p class="price">$<?= $good['price'] ?> <s>$<?= $good['was'] ?></s></p>
+        <p class="price">$<?= $good['price'] ?> <span class="owned"></span></p>
         <div class="bar" aria-hidden="true"><i class="available"></i><i class="held"></i><i class="sold"></i></div>
         <p class="stock"></p>
-        <button class="buy" disabled>Buy</button>
-        <div class="mine">
-          <p class="order"><span role="status"></span> <span role="timer"></span></p>
-          <label class="quantity" hidden>Quantity
-            <select>
-              <?php foreach (range(1, Store::LIMIT) as $qty) : ?>
-                <option><?= $qty ?></option>
-              <?php endforeach ?>
-            </select>
-          </label>
-          <button class="pay" hidden>Pay</button>
-          <button class="cancel plain" hidden>Cancel</button>
-          <p class="answer" tabindex="-1"></p>
-        </div>
+        <?php if ($item === 'seat') : ?>
+          <div class="map" role="group" aria-label="Seats, with row A at the stage">
+            <?php foreach (array_merge(...array_map(Store::seats(...), Store::SEAT_ROWS)) as $seat) : ?>
+              <button value="<?= $seat ?>" disabled><?= $seat ?></button>
+            <?php endforeach ?>
+          </div>
+          <p class="note key"><i class="free">free</i> <i class="held">held</i> <i class="sold">sold</i>
+            <i class="yours">yours</i> Tap a free seat to hold it.</p>
+        <?php else : ?>
+          <button class="buy" disabled>Buy</button>
+        <?php endif ?>
+        <p class="message"><span class="answer" role="status"></span> <span class="state"></span></p>
+        <?php if ($item === 'bike') : ?>
+          <p class="note">The bikes are raffled. They go to the entrants whose SHA-256 of the seed, a line feed
+            and the name is lowest. After the draw, your browser checks that here.</p>
+          <p id="verdict" role="status"></p>
+          <table><tbody id="ranking"></tbody></table>
+        <?php endif ?>
       </article>
     <?php endforeach ?>
 
-    <section class="panel wide" id="raffle">
-      <h2>The raffle</h2>
-      <p class="note">The bikes go to the entrants whose SHA-256 of the seed, a line feed and the name is lowest.
-        A real seller takes a public value that nobody knew when entries closed. Here you choose it.</p>
-      <form>
-        <label>Seed <input id="seed" value="lucky 7" autocomplete="off" required></label>
-        <button class="dark">Close entries and draw</button>
-      </form>
-      <button id="check" class="dark" hidden>Check the draw in this browser</button>
-      <p id="verdict" role="status"></p>
-      <table hidden>
-        <thead><tr><th>Entrant</th><th>SHA-256</th><th>Result</th></tr></thead>
-        <tbody></tbody>
-      </table>
-    </section>
-
-    <section class="panel" id="backstage">
-      <h2>The crowd</h2>
-      <p class="note">They buy through the same code as you. Two winners in three pay.</p>
-      <button id="crowd" class="dark" disabled>Send 1,000 buyers</button>
-      <dl id="tally"></dl>
-    </section>
-    <section class="panel wide">
+    <section class="panel wide seller" hidden>
       <h2>Orders in SQL</h2>
-      <p class="note">Written to SQLite by <code>seckill sync</code>: <span id="counts"></span>.
-        Shown are all of yours, then the newest eight of the others.</p>
-      <table>
-        <thead><tr><th>User</th><th>Order</th><th>State</th></tr></thead>
-        <tbody id="rows"></tbody>
-      </table>
+      <p class="note">Written to SQLite by <code>seckill sync</code>: <span id="counts"></span>.</p>
+      <table><tbody id="rows"></tbody></table>
+      <p id="behind" class="answer"></p>
     </section>
   </main>
 </body>

@@ -1,26 +1,24 @@
-// All text reaches the page through textContent, so a user's name never becomes markup.
+// All text reaches the page through textContent, so it never becomes markup.
 
-/** @type {(selector: string, within?: ParentNode) => HTMLElement} */
-export const find = (selector, within = document) =>
-  /** @type {HTMLElement} */ (within.querySelector(selector));
-
-/** @type {(selector: string, within?: ParentNode) => HTMLInputElement} */
-export const field = (selector, within) => /** @type {HTMLInputElement} */ (find(selector, within));
-
-/** @type {(tag: string, textContent: string) => HTMLElement} */
-export const element = (tag, textContent) =>
-  Object.assign(document.createElement(tag), { textContent });
-
-/** @type {(className: string, cells: string[]) => HTMLElement} */
-export function row(className, cells) {
-  const tr = Object.assign(document.createElement("tr"), { className });
-  tr.append(...cells.map((text) => element("td", text)));
-  return tr;
-}
+/** @type {(selector: string, within?: ParentNode) => HTMLInputElement} Typed as an input, which has all that we use. */
+export const find = (selector, within = document) => /** @type {HTMLInputElement} */ (within.querySelector(selector));
 
 /** @type {(target: HTMLElement, text: string) => void} A screen reader hears only real changes. */
 export function say(target, text) {
   if (target.textContent !== text) target.textContent = text;
+}
+
+/** @type {(button: HTMLElement, text: string, subject: string) => void} */
+export function label(button, text, subject) {
+  say(button, text);
+  button.setAttribute("aria-label", `${text}: ${subject}`);
+}
+
+/** @type {(className: string, cells: string[]) => HTMLElement} */
+export function row(className, cells) {
+  const tr = Object.assign(document.createElement("tr"), { className });
+  for (const text of cells) tr.insertCell().textContent = text;
+  return tr;
 }
 
 /** @param {number} ms */

@@ -4,30 +4,23 @@ declare(strict_types=1);
 
 namespace Shop;
 
-use DomainException;
 use Redis;
-use RuntimeException;
+use RedisException;
+use UnexpectedValueException;
 
-/** A sale in Redis. Every rule lives there: this class checks no stock and takes no lock. */
+/**
+ * A sale in Redis. Every rule lives there: this class checks no stock and takes no lock.
+ * Every order has an id, so any of these calls is safe to make again after an exception.
+ */
 final class Sale
 {
-    public function __construct(private Redis $redis, private string $key)
+    public function __construct(private Redis $redis, public readonly string $key)
     {
     }
 
-    public function create(string|int ...$rules): void
+    public function buy(string $user, string $order, string $item, ?string $seat = null): object
     {
-        $this->call('CREATE', ...$rules);
-    }
-
-    public function offer(string $item, int $units): void
-    {
-        $this->call('STOCK.SET', $units, 'ITEM', $item, 'NX');
-    }
-
-    public function buy(string $user, string $order, string $item): object
-    {
-        return $this->ask('BUY', $user, 'ORDER', $order, 'ITEM', $item, 1);
+        return $this->ask('BUY', $user, 'ORDER', $order, 'ITEM', $item, 1, ...($seat === null ? [] : ['UNIT', $seat]));
     }
 
     /** Joins the waiting list. Before a draw, that is how one enters it. */
@@ -36,21 +29,9 @@ final class Sale
         return $this->ask('JOIN', $user, 'ORDER', $order, 'ITEM', $item, 1);
     }
 
-    public function amend(string $user, string $order, string $item, int $qty): object
+    public function amend(string $user, string $order, int $revision, string $item, int $qty): object
     {
-        return $this->ask('AMEND', 'ORDER', $order, 'USER', $user, 'ITEM', $item, $qty);
-    }
-
-    /** The payment callback. If it fails, the provider calls again. */
-    public function onPayment(string $order, string $user, int $revision, string $payment): object
-    {
-        $answer = $this->ask('CONFIRM', 'ORDER', $order, 'USER', $user, 'IFREVISION', $revision, 'PAYMENT', $payment);
-        match ($answer->status) {
-            'OK', 'ORDER_REFUNDED' => null,
-            'PAY_BACK' => $this->payBack($payment),
-            default => throw new DomainException("The payment is not settled yet: $answer->status."),
-        };
-        return $answer;
+        return $this->ask('AMEND', 'ORDER', $order, 'USER', $user, 'IFREVISION', $revision, 'ITEM', $item, $qty);
     }
 
     public function cancel(string $user, string $order): object
@@ -58,30 +39,48 @@ final class Sale
         return $this->ask('CANCEL', 'ORDER', $order, 'USER', $user);
     }
 
+    /** The payment callback. If it fails, the provider calls again. */
+    public function onPayment(string $user, string $order, int $revision, string $payment): object
+    {
+        $answer = $this->ask('CONFIRM', 'ORDER', $order, 'USER', $user, 'IFREVISION', $revision, 'PAYMENT', $payment);
+        match ($answer->status) {
+            'OK', 'ORDER_REFUNDED' => null,
+            // A real shop refunds it at the provider, with the payment's id as the idempotency key.
+            'PAY_BACK' => $this->redis->sAdd('provider:paid-back', $payment),
+            default => throw new UnexpectedValueException("The payment is not settled yet: $answer->status."),
+        };
+        return $answer;
+    }
+
     /** A real seller closes entries first, publishes them, and only then learns the seed. */
-    public function draw(string $seed): object
+    public function draw(string $seed, int $nowMs): string
     {
-        $now = $this->nowMs();
-        if ($this->ask('INFO')->draw_at > $now) {
-            $this->call('CONFIG', 'DRAW', $now);
+        if ($this->ask('INFO')->draw_at > $nowMs) {
+            $this->call('CONFIG', 'DRAW', $nowMs);
         }
-        return (object) ['status' => $this->call('DRAW', $seed)];
+        return $this->call('DRAW', $seed);
     }
 
-    /** @return list<object> The whole log, from which anyone can check a draw. */
-    public function events(): array
+    /** @return list<array<string, mixed>> What anyone needs to check a draw. Ids and payments stay private. */
+    public function publicLog(): array
     {
-        $events = [];
+        $log = [];
         for ($cursor = '0'; ($page = $this->ask('EVENTS', $cursor))->events; $cursor = $page->cursor) {
-            array_push($events, ...$page->events);
+            foreach ($page->events as $event) {
+                $log[] = array_intersect_key((array) $event, array_flip(['type', 'from', 'seed']))
+                    + array_intersect_key((array) ($event->order ?? []), array_flip(['number', 'user', 'state']));
+            }
         }
-        return $events;
+        return $log;
     }
 
-    /** @return array<string, mixed> What the page shows, with the user's orders, newest first. */
-    public function view(?string $user): array
+    /** @return array<string, mixed> The stock, and all of the user's orders, oldest first. */
+    public function view(string $user): array
     {
-        $mine = $user === null ? [] : $this->ask('ORDERS', 'USER', $user);
+        $mine = [];
+        while ($page = $this->ask('ORDERS', 'USER', $user, 'OFFSET', count($mine))) {
+            array_push($mine, ...$page);
+        }
         foreach ($mine as $order) {
             if ($order->state === 'waiting') {
                 [$line] = $order->items;
@@ -89,34 +88,21 @@ final class Sale
                 $order->position = $check->position;
             }
         }
-        return ['info' => $this->ask('INFO'), 'items' => $this->ask('ITEMS'), 'mine' => $mine];
+        return ['info' => $this->ask('INFO'), 'items' => $this->ask('ITEMS'), 'mine' => array_reverse($mine)];
     }
 
-    /** Redis's clock opens the sale and ends the holds, so the countdowns follow it. */
-    public function nowMs(): int
+    public function ask(string $command, string|int ...$args): mixed
     {
-        [$seconds, $microseconds] = $this->redis->time();
-        return (int) $seconds * 1000 + intdiv((int) $microseconds, 1000);
+        return json_decode($this->call($command, ...[...$args, 'FORMAT', 'JSON']), flags: JSON_THROW_ON_ERROR);
     }
 
-    /** A real shop refunds it at the provider, with the payment's id as the idempotency key. */
-    private function payBack(string $payment): void
-    {
-        $this->redis->sAdd('provider:paid-back', $payment);
-    }
-
-    private function ask(string $command, string|int ...$args): mixed
-    {
-        $json = $this->call($command, ...[...$args, 'FORMAT', 'JSON']);
-        return json_decode($json, flags: JSON_THROW_ON_ERROR);
-    }
-
-    private function call(string $command, string|int ...$args): string
+    public function call(string $command, string|int ...$args): string
     {
         $this->redis->clearLastError();
         $reply = $this->redis->rawCommand("SECKILL.$command", $this->key, ...$args);
-        return is_string($reply) ? $reply : throw new RuntimeException(
-            $this->redis->getLastError() ?? "The sale $this->key is missing: run open.php."
+        // Nil and some errors come back as false, with no exception.
+        return is_string($reply) ? $reply : throw new RedisException(
+            $this->redis->getLastError() ?? "ERR the sale $this->key is missing"
         );
     }
 }

@@ -15,15 +15,14 @@ fn main() -> ExitCode {
     }
 
     let mut shop = Shop::start();
-    println!("\nThe shop    {}", shop.url());
-    println!(
-        "Its sales   the keys `shop` and `shop:raffle` at {}",
-        shop.redis.url()
-    );
-    println!("Its orders  sqlite:{}", shop.database.display());
+    println!("\nAs the seller  {}", shop.seller_url());
+    println!("As a visitor   {}", shop.url());
+    println!("Its sales      shop:* at {}", shop.redis_url());
+    println!("Its orders     sqlite:{}", shop.database().display());
     println!("Ctrl-C stops it and deletes its data.\n");
 
     while shop.is_running() && !stop.load(Ordering::Relaxed) {
+        shop.serve_the_kill_button();
         std::thread::sleep(Duration::from_millis(100));
     }
     if stop.load(Ordering::Relaxed) {
