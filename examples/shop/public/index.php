@@ -63,7 +63,8 @@ $user = Request::welcome();
           <label>Seed <input id="seed" value="lucky 7" autocomplete="off"></label> <button id="draw">Draw</button>
         </form>
       </fieldset>
-      <p id="report" role="status">Visitors do not see this desk. Open the shop in a private window to be one.</p>
+      <p id="report" role="status">Only the seller’s link shows this desk. “Kill the primary” sends a crowd, kills
+        Redis under it, and then looks for each of their orders on the server that has taken over.</p>
     </section>
 
     <?php foreach (Store::GOODS as $item => $good) : ?>

@@ -12,8 +12,7 @@ import { PATIENCE_MS, SELLER_KEY, SELLER_URL, SHOP_URL } from "./shop.backstage.
 
 const { SHOP_DATABASE, SYNC_PID, SCREENSHOTS, CHROMIUM } = process.env;
 const [API, DESK] = [`${SHOP_URL}api.php`, `${SHOP_URL}api.php?seller`];
-const DESKTOP = { viewport: { width: 1180, height: 800 } };
-const phone = (height) => ({ viewport: { width: 390, height }, hasTouch: true, isMobile: true });
+const DESKTOP = { width: 1180, height: 800 };
 
 const browser = await chromium.launch({
   executablePath: CHROMIUM ?? execSync("command -v chromium", { encoding: "utf8" }).trim(),
@@ -21,22 +20,32 @@ const browser = await chromium.launch({
 });
 after(() => Promise.all([browser.close(), redis.disconnect()]));
 
-/** The test's first page, and its user. */
-let page, me;
 const crashes = [];
 /** The orders and payments that the pages have asked for. A resend is not counted again. */
 const sent = new Set();
 const actions = () => [...sent].map((body) => JSON.parse(body).action);
 
-async function visit({ url = SHOP_URL, prepare, ...device } = {}) {
-  const tab = await (await browser.newContext({ ...DESKTOP, ...device })).newPage();
+/** A browser of its own, in which storage is blocked. A new one is slow, so the tests share two. */
+async function newBrowser() {
+  const tab = await browser.newPage({ hasTouch: true });
   tab.setDefaultTimeout(PATIENCE_MS);
   tab.on("pageerror", (error) => crashes.push(error));
-  tab.on("request", (request) => request.postDataJSON()?.order && sent.add(request.postData()));
-  await prepare?.(tab);
-  await tab.goto(url);
-  if (!page) [page, me] = [tab, await tab.textContent("#user")];
+  tab.on("request", (request) => /^\{.*"order"/.test(request.postData()) && sent.add(request.postData()));
+  await tab.addInitScript(() => {
+    for (const name of ["localStorage", "sessionStorage"]) {
+      Object.defineProperty(globalThis, name, { get: () => JSON.parse("blocked") });
+    }
+  });
   return tab;
+}
+const [page, stranger] = [await newBrowser(), await newBrowser()];
+/** The user in `page`. */
+let me;
+
+async function visit(url = SHOP_URL, viewport = DESKTOP) {
+  await page.setViewportSize(viewport);
+  await page.goto(url);
+  me = await page.textContent("#user");
 }
 
 /** Posts as the page would, and gives the status and the reply. */
@@ -57,8 +66,11 @@ beforeEach(async () => {
   await openSales();
 });
 afterEach(async () => {
-  for (const context of browser.contexts()) await context.close();
-  page = undefined;
+  for (const tab of [page, stranger]) {
+    await tab.unrouteAll({ behavior: "ignoreErrors" });
+    if (!tab.url().endsWith(".svg")) await tab.goto(`${SHOP_URL}goods.svg`);
+    await tab.context().clearCookies();
+  }
   sent.clear();
   assert.deepEqual(crashes.splice(0), []);
 });
@@ -118,7 +130,7 @@ test("the goods wait behind a countdown, which opens the sale", async () => {
 
 for (const height of [720, 664]) {
   test(`at 390x${height}, a second tap on the same point neither pays nor cancels`, async () => {
-    await visit(phone(height));
+    await visit(SHOP_URL, { width: 390, height });
     /** Taps twice at once, and again when the page shows the outcome. Nothing may have moved by then. */
     async function tapOver(selector, outcome) {
       const target = page.locator(`${selector}:enabled`).first();
@@ -330,20 +342,16 @@ test("the callback keeps one payment, returns any other once, and fails if nothi
 });
 
 test("the shop needs no local storage, and says so if it gets no cookie", async () => {
-  const block = () => {
-    for (const name of ["localStorage", "sessionStorage"]) {
-      Object.defineProperty(globalThis, name, { get: () => JSON.parse("blocked") });
-    }
-  };
-  await visit({ prepare: (tab) => tab.addInitScript(block) });
+  await visit();
+  await assert.rejects(page.evaluate("localStorage"));
   await own("mug");
   await page.context().clearCookies();
   await sees("#trouble", "Allow cookies");
-  const cookieless = await visit({ prepare: (tab) => tab.route(SHOP_URL, async (route) => {
-    await route.fulfill({ contentType: "text/html", body: await (await fetch(SHOP_URL)).text() });
-  }) });
-  await sees("#trouble", "Allow cookies", cookieless);
-  await sees("#phase", "No news", cookieless);
+  const body = await (await fetch(SHOP_URL)).text();
+  await page.route(SHOP_URL, (route) => route.fulfill({ contentType: "text/html", body }));
+  await page.reload();
+  await sees("#trouble", "Allow cookies");
+  await sees("#phase", "No news");
 });
 
 test("a visitor can neither see nor touch the order of another, and bad input buys nothing", async () => {
@@ -352,7 +360,8 @@ test("a visitor can neither see nor touch the order of another, and bad input bu
   await page.click("#bike .buy");
   await sees("li.waiting");
   const [{ id }] = await mine();
-  const from = await visit();
+  const from = stranger;
+  await from.goto(SHOP_URL);
   const other = await from.textContent("#user");
   assert.notEqual(other, me);
   for (const action of ["view", "log"]) {
@@ -372,7 +381,7 @@ test("a visitor can neither see nor touch the order of another, and bad input bu
 });
 
 test("the seller's actions are closed to visitors, and every action to another site", async (t) => {
-  await visit({ url: `${SHOP_URL}#seller=guess` });
+  await visit(`${SHOP_URL}#seller=guess`);
   await page.click("#draw");
   await sees("#report", "Only the seller");
   for (const action of ["draw", "reset", "kill", "buy", "pay", "drilled", "sql"]) {
@@ -385,9 +394,8 @@ test("the seller's actions are closed to visitors, and every action to another s
   const site = createServer((_, reply) => reply.setHeader("Content-Type", "text/html").end("<form method=post></form>"));
   await new Promise((listening) => site.listen(0, "127.0.0.1", listening));
   t.after(() => site.close().closeAllConnections());
-  await page.goto(SELLER_URL);
-  await sees("#kill");
-  page.removeAllListeners("request");
+  await page.goto(SELLER_URL.replace("#", "index.php#"));
+  await sees("#counts", "waiting");
   for (const [url, fields] of [[DESK, { action: "draw", seed: "x" }], [API, { action: "buy", item: "mug", order: `${me}:x` }]]) {
     await page.goto(`http://127.0.0.1:${site.address().port}/`);
     const submit = async (form, [action, body]) => {
@@ -404,11 +412,11 @@ test("the seller's actions are closed to visitors, and every action to another s
 
 test("seats that others pick show at once, and of two who pick one seat only one gets it", async () => {
   await visit();
-  const other = await visit();
-  await other.click("[value=A1]");
-  await sees("[value=A1].yours", "A1", other);
+  await stranger.goto(SHOP_URL);
+  await stranger.click("[value=A1]");
+  await sees("[value=A1].yours", "A1", stranger);
   await sees("[value=A1].held:disabled");
-  await other.click("li .pay");
+  await stranger.click("li .pay");
   await sees("[value=A1].sold:disabled");
 
   await intercept("buy", async (route) => {
@@ -419,13 +427,13 @@ test("seats that others pick show at once, and of two who pick one seat only one
   await sees("#seat .answer", "just taken that seat");
   await page.click("[value=B3]");
   await sees(held("seat"), /Concert seat B3.*Pay \$12/s);
-  await sees("[value=B3].held", "B3", other);
+  await sees("[value=B3].held", "B3", stranger);
   await page.click("li .cancel");
-  await sees("[value=B3].free:enabled", "B3", other);
+  await sees("[value=B3].free:enabled", "B3", stranger);
 });
 
 test("the raffle's table says what became of each offer, and a false seed is found out", async () => {
-  await visit({ url: SELLER_URL });
+  await visit(SELLER_URL);
   const sha256 = (text) => createHash("sha256").update(text).digest("hex");
   const entrants = [me, ...Array.from({ length: 9 }, (_, n) => `entrant-${n + 1}`)];
   const ranked = (seed) => entrants.map((user) => [sha256(`${seed}\n${user}`), user]).sort().map(([, user]) => user);
@@ -453,25 +461,24 @@ test("the raffle's table says what became of each offer, and a false seed is fou
 });
 
 test("the list from SQL warns while sync is stopped or its file is missing, and selling goes on", async () => {
-  await visit({ url: SELLER_URL });
+  await visit(SELLER_URL);
   await sees("#counts", "9 waiting");
   await loses("#behind");
   await whileStopped(SYNC_PID, async () => {
     await own("mug");
     await sees("#behind", /lacks the last changes.*sync has stopped/);
+    renameSync(SHOP_DATABASE, `${SHOP_DATABASE}.away`);
+    await sees("#behind", `${SHOP_DATABASE} is missing`)
+      .then(() => own("phone"))
+      .finally(() => renameSync(`${SHOP_DATABASE}.away`, SHOP_DATABASE));
   });
+  await sees("#counts", "2 confirmed");
   await sees("#rows .confirmed", me);
   await loses("#behind");
-
-  renameSync(SHOP_DATABASE, `${SHOP_DATABASE}.away`);
-  await sees("#behind", `${SHOP_DATABASE} is missing`)
-    .then(() => own("phone"))
-    .finally(() => renameSync(`${SHOP_DATABASE}.away`, SHOP_DATABASE));
-  await sees("#counts", "2 confirmed");
 });
 
 test("1,000 buyers take exactly what is left, and a new sale loses no payment of the last", async () => {
-  await visit({ url: SELLER_URL });
+  await visit(SELLER_URL);
   await hold("mug");
   await page.click("#crowd");
   await sees("#report", "1,000 buyers heard");
@@ -489,7 +496,7 @@ test("1,000 buyers take exactly what is left, and a new sale loses no payment of
 });
 
 test("the primary is killed under the crowd, twice, and the page tells a loss from none", async () => {
-  await visit({ url: SELLER_URL });
+  await visit(SELLER_URL);
   const server = async () => (await redis.info("server")).match(/run_id:(\w+)/)[1];
   const servers = new Set([await server()]);
   await own("phone");
