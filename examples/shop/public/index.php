@@ -60,7 +60,8 @@ $user = Request::welcome();
         <button id="kill">Kill the primary</button>
         <button id="reset">Start a new sale</button>
         <form>
-          <label>Seed <input id="seed" value="lucky 7" autocomplete="off"></label> <button id="draw">Draw</button>
+          <label>Raffle seed <input id="seed" value="lucky 7" autocomplete="off"></label>
+          <button id="draw">Draw</button>
         </form>
       </fieldset>
       <p id="report" role="status">Only the seller’s link shows this desk. “Kill the primary” sends a crowd, kills
@@ -81,7 +82,7 @@ $user = Request::welcome();
             <?php endforeach ?>
           </div>
           <p class="note key"><i class="free">free</i> <i class="held">held</i> <i class="sold">sold</i>
-            <i class="yours">yours</i> Tap a free seat to hold it.</p>
+            <i class="yours">yours</i> Tap one to hold it.</p>
         <?php else : ?>
           <button class="buy" disabled>Buy</button>
         <?php endif ?>
@@ -98,7 +99,10 @@ $user = Request::welcome();
     <section class="panel wide seller" hidden>
       <h2>Orders in SQL</h2>
       <p class="note">Written to SQLite by <code>seckill sync</code>: <span id="counts"></span>.</p>
-      <table><tbody id="rows"></tbody></table>
+      <table>
+        <thead><tr><th>Newest buyers</th><th>Sale</th><th>State</th></tr></thead>
+        <tbody id="rows"></tbody>
+      </table>
       <p id="behind" class="answer"></p>
     </section>
   </main>

@@ -48,21 +48,28 @@ async function kill() {
   const promised = new Map();
   /** @type {Map<string, number>} How many orders each primary has acknowledged. */
   const taken = new Map();
-  for (let waves = 0; waves <= 2 || taken.size < 2; waves++) {
-    if (waves === 2) await send({ action: "kill" });
-    if (waves === 1000) return "The primary did not die. Was the shop started by “make shop”?";
-    for await (const { buyer, action, answer, primary } of wave("drill")) {
-      if (answer !== "OK") return `The drill has stopped, because a buyer heard ${answer}.`;
-      promised.set(buyer, action === "pay" ? "confirmed" : "placed");
-      if (action === "buy") taken.set(primary, (taken.get(primary) ?? 0) + 1);
+  /** @type {Promise<string> | undefined} */
+  let killing;
+  async function keepBuying() {
+    while (taken.size < 2) {
+      for await (const { buyer, action, answer, primary } of wave("drill")) {
+        if (answer !== "OK") throw new Error(`The drill has stopped, because a buyer heard ${answer}.`);
+        promised.set(buyer, action === "pay" ? "confirmed" : "placed");
+        if (action === "buy") taken.set(primary, (taken.get(primary) ?? 0) + 1);
+      }
+      report(`A crowd is buying stickers. ${promised.size} buyers have heard OK.`);
+      if (promised.size >= 100) await (killing ??= send({ action: "kill" }));
+      if (promised.size >= 50_000) throw new Error("The primary did not die. Did “make shop” start this shop?");
     }
-    report(`A crowd is buying stickers. ${promised.size} buyers have heard OK.`);
   }
+  // Several at once, so that the server is at work when it dies.
+  await Promise.all([keepBuying(), keepBuying(), keepBuying()]);
   const { primary, states } = await send({ action: "drilled" });
   const lost = [...promised].filter(([buyer, state]) => states[buyer] !== state).length;
   const [[dead, before]] = taken;
-  return `${lost ? `Orders lost: ${lost}!` : "No order was lost."} The primary ${dead} was killed after ${before} orders.
-    Of all ${promised.size} that heard OK, the new primary ${primary} has ${promised.size - lost}, paid or not as told.`;
+  const verdict = lost ? `Orders lost: ${lost}!` : "No order was lost.";
+  return `${verdict} ${promised.size} buyers heard OK, ${before} of them before ${dead} was killed.
+    The new primary, ${primary}, has ${promised.size - lost} of their orders, with their payments.`;
 }
 
 async function reset() {

@@ -6,7 +6,7 @@ import { Redis } from "ioredis";
 export const { SELLER_URL, REDIS_URL } = process.env;
 assert(SELLER_URL && REDIS_URL, "run this through make test-shop");
 export const [SHOP_URL, SELLER_KEY] = SELLER_URL.split("#seller=");
-export const PATIENCE_MS = 15_000;
+export const PATIENCE_MS = 60_000;
 
 const { hostname: host, port, pathname } = new URL(REDIS_URL);
 export const redis = new Redis({ sentinels: [{ host, port }], name: pathname.slice(1), maxRetriesPerRequest: null });

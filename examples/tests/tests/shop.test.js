@@ -453,6 +453,7 @@ test("the raffle's table says what became of each offer, and a false seed is fou
   assert.deepEqual(await column(1), ranked(seed).with(3, `You, ${me}`));
   const results = [Array(3).fill("did not pay"), "won", Array(2).fill("may pay now"), Array(4).fill("waiting")];
   assert.deepEqual(await column(3), results.flat());
+  await shoot("raffle");
 
   const [, events] = await settled({ action: "log" });
   await intercept("log", (route) => route.fulfill({ json: events.map((event) => ({ ...event, seed: "another" })) }));
@@ -504,7 +505,7 @@ test("the primary is killed under the crowd, twice, and the page tells a loss fr
   await sees(held("seat"));
   await page.click("#kill");
   await sees("#report", "No order was lost");
-  const [before, heard, found] = (await page.textContent("#report")).match(/(?<= )\d+(?=[ ,])/g).map(Number);
+  const [heard, before, found] = (await page.textContent("#report")).match(/(?<= )\d+(?= )/g).map(Number);
   assert(before >= 100 && heard > before, "both primaries have sold");
   assert.deepEqual([found, (await read("INFO", "drill")).orders], [heard, heard]);
   servers.add(await server());
@@ -517,7 +518,8 @@ test("the primary is killed under the crowd, twice, and the page tells a loss fr
     await write("IMPORT", "concert", seat, "ORDER", seat, "ITEM", "seat", 1, "UNIT", seat, ...(n < 5 ? ["CONFIRMED"] : ["UNTIL", Date.now() + 1e6]));
   }
   await sees("#rows", "C3");
-  await shoot("desktop");
+  await page.setViewportSize({ ...DESKTOP, height: 1125 });
+  await shoot("desktop", false);
   await page.setViewportSize({ width: 390, height: 720 });
   await page.click("summary");
   await shoot("phone-seller");
