@@ -6,3 +6,4 @@ mod migrating;
 mod monitoring;
 mod page;
 mod scaling;
+mod tutorial;
