@@ -12,6 +12,9 @@ const CALL_USERS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("change").required(true)))]
+#[command(after_help = "Examples:
+  seckill access tv members.csv --invite
+  seckill access tv customers.xlsx --ban --column user_id=Email --only Status=blocked")]
 pub struct Options {
     /// The sale
     pub key: String,

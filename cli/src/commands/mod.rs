@@ -63,11 +63,11 @@ enum Command {
     Restore(restore::Options),
     /// Copy a sale's events into a Redis Stream, once each and in order
     Relay(relay::Options),
-    /// Set a sale's items from CSV: item, total and, if wanted, limit, start, end. Or add its units: unit and, if wanted, item, and row or secret
+    /// Set a sale's items from CSV or .xlsx: item, total and, if wanted, limit, start, end. Or add its units: unit and, if wanted, item, and row or secret
     Load(load::Options),
-    /// Record existing orders from CSV: user_id, state and, if wanted, order_id, item, qty, expires_at, data, payment_id
+    /// Record existing orders from CSV or .xlsx: user_id, state and, if wanted, order_id, item, qty, expires_at, data, payment_id
     Import(import::Options),
-    /// Invite or ban the users in a CSV file's column user_id
+    /// Invite or ban the users in the column user_id of a CSV or .xlsx file
     Access(access::Options),
     /// Print the entrants of a sale's draw, or draw
     Draw(draw::Options),

@@ -144,7 +144,9 @@ impl Vocabulary {
                 (is_guessed || is_among(cell, column.names)) && !is_spoken_for(at)
             };
             let places = match given {
-                Some(heading) => under(heading, row),
+                Some(heading) => Some(under_each(heading, row))
+                    .filter(|each| !each.iter().any(Vec::is_empty))
+                    .map_or(Vec::new(), |mut each| each.swap_remove(0)),
                 None => row.filled().filter(is_it).map(|(at, _)| at).collect(),
             };
             places.into_iter().map(|at| (column.name(), at))
@@ -184,6 +186,15 @@ pub fn under(heading: &str, row: &Record) -> Vec<usize> {
         .filter(|(_, cell)| fits(cell))
         .map(|(at, _)| at)
         .collect()
+}
+
+/// Where a row has a heading, or else each of those that are joined in `Size+Colour`.
+pub fn under_each(headings: &str, row: &Record) -> Vec<Vec<usize>> {
+    let each = Vec::from_iter(headings.split('+').map(|it| under(it.trim(), row)));
+    match row.filled().any(|(_, cell)| cell == headings) || each.iter().any(Vec::is_empty) {
+        true => vec![under(headings, row)],
+        false => each,
+    }
 }
 
 fn is_among(cell: &str, names: &str) -> bool {

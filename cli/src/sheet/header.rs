@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::columns::{Vocabulary, under};
-use super::records::{DELIMITERS, END_MARK, Record, records};
+use super::columns::{Vocabulary, under, under_each};
+use super::records::{END_MARK, Record, records};
 use super::{Column, Source};
 
 const ROWS_ABOVE_HEADER_MAX: usize = 100;
@@ -17,19 +17,26 @@ pub struct Header {
     pub delimiter: char,
     /// The name and position of each column that the file has.
     pub found: Vec<(&'static str, usize)>,
+    /// The columns that are made of several, with all their positions.
+    pub joined: Vec<(&'static str, Vec<usize>)>,
     vocabulary: Vocabulary,
 }
 
 impl Header {
     /// Of the rows and delimiters that give the required columns, the one that gives the most others.
     /// It is read in the first of the layouts that it fits.
-    pub fn find(source: &Source, text: &str, layouts: &[&'static [Column]]) -> Result<Self> {
+    pub fn find(
+        source: &Source,
+        text: &str,
+        delimiters: &[char],
+        layouts: &[&'static [Column]],
+    ) -> Result<Self> {
         let fit = |rows: &[Self]| rows.first().map(|it| known(&it.found));
         let mut rows = Vec::new();
         'layouts: for mut vocabulary in Vocabulary::of_each(layouts, source)? {
             for guessing in [false, true] {
                 vocabulary.guessing = guessing;
-                let own = Self::candidates(text, &vocabulary);
+                let own = Self::candidates(text, delimiters, &vocabulary);
                 if own.iter().any(Self::is_whole) {
                     rows = own;
                     break 'layouts;
@@ -41,7 +48,7 @@ impl Header {
         let Some(best) = rows.iter().position(Self::is_whole) else {
             return Err(missing(source, rows.first(), layouts));
         };
-        let best = rows.remove(best);
+        let mut best = rows.remove(best);
         // If that is a header too, taking the better one would drop the rows between.
         let row = best.record.number;
         let is_rival = |it: &&Self| it.record.number < row && it.is_whole() && !it.is_label();
@@ -53,12 +60,20 @@ impl Header {
                 source.file
             );
         }
+        for (column, given) in &best.vocabulary.columns {
+            if let Some(given) = given
+                .as_ref()
+                .filter(|it| under_each(it, &best.record).len() > 1)
+            {
+                best.joined.push((column.name(), best.places(given)?));
+            }
+        }
         best.check()?;
         Ok(best)
     }
 
     /// The top rows under each delimiter, the likeliest first.
-    fn candidates(text: &str, vocabulary: &Vocabulary) -> Vec<Self> {
+    fn candidates(text: &str, delimiters: &[char], vocabulary: &Vocabulary) -> Vec<Self> {
         let with = |delimiter| {
             let top = records(text, delimiter).take(ROWS_ABOVE_HEADER_MAX);
             top.map(move |record| Self {
@@ -69,10 +84,11 @@ impl Header {
                     written: "",
                 },
                 delimiter,
+                joined: Vec::new(),
                 vocabulary: vocabulary.clone(),
             })
         };
-        let mut rows = Vec::from_iter(DELIMITERS.into_iter().flat_map(with));
+        let mut rows = Vec::from_iter(delimiters.iter().copied().flat_map(with));
         // Punctuation in a heading is ignored, so ",user_id" also fits as one cell: take the most cells.
         rows.sort_by_cached_key(|it| {
             let (row, cells) = (it.record.number, it.record.cells.len());
@@ -174,6 +190,27 @@ impl Header {
         Some(self.found.iter().find(|(name, _)| *name == column)?.1)
     }
 
+    /// The position of a heading that a flag names, or of each that it joins.
+    pub fn places(&self, headings: &str) -> Result<Vec<usize>> {
+        let place = |places: Vec<usize>| match places[..] {
+            [at] => Ok(at),
+            _ => bail!(
+                "{headings:?} must be one of the headings, which are {}",
+                self.shown()
+            ),
+        };
+        under_each(headings, &self.record)
+            .into_iter()
+            .map(place)
+            .collect()
+    }
+
+    /// The positions of the cells that are read.
+    pub fn used(&self) -> impl Iterator<Item = usize> {
+        let joined = self.joined.iter().flat_map(|(_, places)| places);
+        self.found.iter().map(|(_, at)| at).chain(joined).copied()
+    }
+
     /// The position of the column that says what a row is about.
     pub fn key(&self) -> usize {
         self.found.first().map_or(0, |(_, at)| *at)
@@ -201,7 +238,7 @@ impl Header {
             .ignored
             .iter()
             .flat_map(|it| under(it, &self.record));
-        let used = Vec::from_iter(ignored.chain(self.found.iter().map(|(_, at)| *at)));
+        let used = Vec::from_iter(ignored.chain(self.used()));
         let unread = self
             .record
             .filled()
@@ -227,7 +264,7 @@ fn known(found: &[(&str, usize)]) -> usize {
 }
 
 /// As one word for a shell.
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 

@@ -1,13 +1,18 @@
 //! Reads a table as people save it from a spreadsheet, for `load`, `import` and `access`.
 
 mod columns;
+mod edits;
 mod faults;
 mod header;
 mod non_data;
 mod records;
+mod row;
 mod shape;
 mod values;
+mod workbook;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
@@ -16,25 +21,45 @@ use anyhow::{Context, Result, ensure};
 
 pub use columns::Column;
 use columns::under;
+use edits::Edits;
 pub use faults::{Fault, Faults};
 use header::Header;
-use records::{END_MARK, Record, decode, records};
+use records::{DELIMITERS, END_MARK, Record, decode, records};
+pub use row::Row;
+use values::apart_from_flaw;
 pub use values::{Known, guard_id, guard_text, id, secret, text, time, whole};
+use workbook::Layout;
 
-#[derive(Default, clap::Args)]
+use crate::terminal::count;
+
+#[derive(Default, PartialEq, clap::Args)]
 pub struct Source {
-    /// The file, or - for standard input
+    /// A CSV file or an .xlsx workbook, or - for standard input
     pub file: PathBuf,
-    /// The file's encoding, such as gbk, unless it starts with a byte order mark [default: utf-8]
+    /// The sheet to read, if the workbook has several
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// A CSV file's encoding, such as gbk, unless it starts with a byte order mark [default: utf-8]
     #[arg(long)]
     pub encoding: Option<String>,
-    /// Read the column NAME from under this heading
+    /// Read the column NAME from under this heading. 'item=Style+Size' joins two, as in shirt-XL
     #[arg(long = "column", value_name = "NAME=HEADING")]
     pub columns: Vec<String>,
     /// Leave out the column under this heading
     #[arg(long = "ignore", value_name = "HEADING")]
     pub ignored: Vec<String>,
-    /// Take a row as it is, even if it looks like sums, a footer or rows run together
+    /// Read only the rows that have this value, in any letter case. * stands for any text.
+    /// Repeat it for more values of one heading, or for more headings that must all fit
+    #[arg(long, value_name = "HEADING=VALUE")]
+    pub only: Vec<String>,
+    /// Leave out the rows that have this value. 'Stock=' is an empty cell, and 'Stock=-*' a negative one
+    #[arg(long, value_name = "HEADING=VALUE")]
+    pub skip: Vec<String>,
+    /// Read one value as another. A * in NEW is what the * in OLD stood for
+    #[arg(long = "map", value_name = "HEADING:OLD=NEW")]
+    pub maps: Vec<String>,
+    /// Take a row as it is, even if it is hidden, looks like sums, a footer or rows run together, or
+    /// has a name that differs from another only in letter case
     #[arg(long)]
     pub as_written: bool,
 }
@@ -55,7 +80,7 @@ impl Source {
 /// How a file holds orders.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// A row for each item of each order
+    /// A table, with a row for each item of each order
     Csv,
     /// JSON Lines: an object for each order
     Jsonl,
@@ -65,12 +90,11 @@ pub struct Sheet {
     file: PathBuf,
     text: String,
     header: Header,
+    edits: Edits,
+    layout: Layout,
+    /// Whether a column shows that this mark is decimal, once a cell has raised the question.
+    decimals: RefCell<HashMap<(&'static str, char), bool>>,
     pub as_written: bool,
-}
-
-pub struct Row<'a> {
-    header: &'a Header,
-    record: Record<'a>,
 }
 
 impl Sheet {
@@ -83,17 +107,24 @@ impl Sheet {
 
     /// Reads it in the first layout that it fits. The first column of each says what a row is about.
     pub fn of(bytes: Vec<u8>, source: &Source, layouts: &[&'static [Column]]) -> Result<Self> {
-        let mut text = decode(bytes, source)?;
+        let ((mut text, layout), delimiters) = match workbook::read(&bytes, source)? {
+            Some(sheet) => (sheet, &[','][..]),
+            None => ((decode(bytes, source)?, Layout::default()), &DELIMITERS[..]),
+        };
         text.reserve_exact(1 + END_MARK.len());
         text.extend(["\n", END_MARK]);
+        let header = Header::find(source, &text, delimiters, layouts)?;
         let sheet = Self {
             file: source.file.clone(),
-            header: Header::find(source, &text, layouts)?,
+            edits: Edits::new(source, &header)?,
+            decimals: RefCell::default(),
+            header,
+            layout,
             as_written: source.as_written,
             text,
         };
         ensure!(
-            sheet.rows().next().is_some() || sheet.top_fault().is_some(),
+            sheet.records().next().is_some() || sheet.top_fault().is_some(),
             "{:?} has a header but no rows",
             sheet.file
         );
@@ -120,14 +151,20 @@ impl Sheet {
             .is_some()
     }
 
-    /// The rows that are not empty, with no look at their shape.
-    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+    fn records(&self) -> impl Iterator<Item = Record<'_>> {
         let header = &self.header;
         records(&self.text, header.delimiter)
             .filter(|row| row.number > header.record.number)
             // The same header again is where two files were joined.
-            .filter(|row| row.cells != header.record.cells)
-            .map(move |record| Row { header, record })
+            .filter(|row| !row.filled().eq(header.record.filled()))
+    }
+
+    /// The rows that are neither empty nor left out, with no look at their shape.
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let kept = self
+            .records()
+            .filter(|it| self.edits.filter_of(it).is_none());
+        kept.map(|record| Row::new(self, record))
     }
 
     /// Gives `read` each row of a sound shape, and collects what is wrong with any.
@@ -138,22 +175,32 @@ impl Sheet {
         if let Some(fault) = self.top_fault() {
             faults.add(header.record.number, fault);
         }
-        let (mut unheaded, mut padded) = (None, None);
-        for row in self.rows() {
-            let record = &row.record;
-            let first = record.filled().next().map(|(at, _)| at);
-            unheaded = unheaded.or(first.filter(|at| *at < header.margin()));
-            padded = padded.or(row.is_padded().then_some(record.number));
-            let fault = shape::open_quote(record)
-                .or_else(|| self.doubt(|| non_data::judge(header, record)))
-                .or_else(|| shape::overflow(header, record))
-                .or_else(|| self.doubt(|| shape::swallowed(header, record)))
-                .or_else(|| self.doubt(|| shape::unsplit(header, record)));
-            if let Some(fault) = fault {
+        let (mut unheaded, mut padded, mut is_any_kept) = (None, None, false);
+        let mut skipped = Vec::from_iter(self.edits.filters().map(|flag| (flag, 0)));
+        for record in self.records() {
+            let filter = self.edits.filter_of(&record);
+            if let Some(fault) = self.misshapen(&record, filter.is_none()) {
                 faults.add(record.number, fault);
-            } else if let Err(fault) = read(&row) {
-                faults.blame(record.number, fault);
+            } else if let Some(filter) = filter {
+                skipped[filter].1 += 1;
+            } else {
+                let first = record.filled().next().map(|(at, _)| at);
+                unheaded = unheaded.or(first.filter(|at| *at < header.margin()));
+                let row = Row::new(self, record);
+                padded = padded.or(row.is_padded().then_some(row.number()));
+                is_any_kept = true;
+                if let Err(fault) = read(&row) {
+                    faults.blame(row.number(), fault);
+                }
             }
+        }
+        self.blame_merged_cells(&mut faults);
+        if !is_any_kept && faults.is_empty() {
+            let problem = "the header: --only and --skip leave none of its rows";
+            faults.add(header.record.number, problem.into());
+        }
+        for (flag, rows) in skipped {
+            (faults.notes).push(format!("skipping {} by {flag}", count(rows, "row")));
         }
         // A misspelled "limit" must not vanish without a word.
         let unheaded = unheaded.map(|at| format!("{} (no heading)", at + 1));
@@ -171,6 +218,46 @@ impl Sheet {
         faults
     }
 
+    /// A row that is left out must still have its cells in place, or the wrong one has decided that.
+    fn misshapen(&self, row: &Record, is_kept: bool) -> Option<String> {
+        let header = &self.header;
+        let is_judged = || is_kept || header.is_rivalled_by(row);
+        let is_hidden = is_kept && self.layout.hidden_rows.contains(&row.number);
+        let flaw = |at| {
+            Some(format!(
+                "column {}: {}",
+                at + 1,
+                apart_from_flaw(row.cell(at)).1?
+            ))
+        };
+        let is_blank = |at: &usize| apart_from_flaw(row.cell(*at)).0.is_empty();
+        shape::open_quote(row)
+            .or_else(|| self.doubt(|| is_judged().then(|| non_data::judge(header, row))?))
+            .or_else(|| shape::overflow(header, row))
+            .or_else(|| self.doubt(|| shape::swallowed(header, row)))
+            .or_else(|| self.doubt(|| is_kept.then(|| shape::unsplit(header, row))?))
+            .or_else(|| self.doubt(|| is_hidden.then(|| HIDDEN.into())))
+            .or_else(|| self.edits.deciding().filter(is_blank).find_map(flaw))
+    }
+
+    /// A merged cell may mean its value for each row, as an order's id does, or for all, as a total does.
+    fn blame_merged_cells(&self, faults: &mut Faults) {
+        for area in &self.layout.merged {
+            let [(top, left), (bottom, right)] =
+                [area.start, area.end].map(|(row, column)| (row as usize + 1, column as usize));
+            let mut used = self.header.used().chain(self.edits.deciding());
+            let is_covered = |at: &usize| (left + usize::from(top == bottom)..=right).contains(at);
+            if let Some(at) = used
+                .find(is_covered)
+                .filter(|_| top > self.header.record.number)
+            {
+                let problem =
+                    "it is merged with other cells. Unmerge them, and give each its own value";
+                faults.add(top, format!("column {}: {problem}", at + 1));
+            }
+        }
+    }
+
     fn top_fault(&self) -> Option<String> {
         let header = &self.header;
         let top =
@@ -183,72 +270,6 @@ impl Sheet {
     }
 }
 
+const HIDDEN: &str =
+    "every column: the row is hidden. Show it, delete it, or leave it out with --skip";
 const AS_WRITTEN: &str = ". If it is right as it is, add --as-written";
-
-impl Row<'_> {
-    /// The number that a spreadsheet shows for the row.
-    pub fn number(&self) -> usize {
-        self.record.number
-    }
-
-    pub fn has(&self, column: &str) -> bool {
-        self.header.position(column).is_some()
-    }
-
-    /// The cell with the spaces around it. Empty if the file lacks the column.
-    pub fn written(&self, column: &str) -> &str {
-        let at = self.header.position(column);
-        at.and_then(|at| self.record.cells.get(at))
-            .unwrap_or_default()
-    }
-
-    fn is_padded(&self) -> bool {
-        let mut cells = self
-            .header
-            .found
-            .iter()
-            .filter_map(|(_, at)| self.record.cells.get(*at));
-        cells.any(|cell| !["", cell].contains(&cell.trim()))
-    }
-
-    /// `None` for an empty cell, or a column that the file lacks.
-    pub fn get<T>(
-        &self,
-        column: &'static str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, Fault> {
-        let cell = self.written(column);
-        match cell.trim() {
-            "" => Ok(None),
-            // The reader takes such quotes for part of the value.
-            bare if cell.starts_with(' ') && bare.starts_with('"') => {
-                Err("there is a space before its opening quote. Take the space out".into())
-            }
-            bare => parse(bare).map(Some),
-        }
-        .map_err(|problem| Fault(column, problem))
-    }
-
-    pub fn need<T>(
-        &self,
-        column: &'static str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<T, Fault> {
-        self.get(column, parse)?
-            .ok_or_else(|| Fault(column, "it is empty".into()))
-    }
-
-    /// Where the file has the column, an empty cell is more likely a slip than a wish for the default.
-    pub fn or<T>(
-        &self,
-        default: T,
-        column: &'static str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<T, Fault> {
-        if self.has(column) {
-            self.need(column, parse)
-        } else {
-            Ok(default)
-        }
-    }
-}

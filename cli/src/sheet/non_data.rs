@@ -16,13 +16,13 @@ pub fn judge(header: &Header, row: &Record) -> Option<String> {
         .into_iter()
         .find(|(_, cell)| is_sum_label(cell));
     let what = if label.is_some() {
-        "a row of sums. Delete the row"
+        "a row of sums. Delete the row, or leave it out with --skip"
     } else if header.is_rivalled_by(row) {
         "a second header. Keep one header and one table"
     } else if row.filled().all(|(_, cell)| is_ruling(cell)) {
         "a ruled line or a code fence. Delete the row"
     } else if row.filled().count() == 1 && is_row_count(first.1) {
-        "a footer. Delete the row"
+        "a footer. Delete the row, or leave it out with --skip"
     } else {
         return None;
     };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use csv::StringRecord;
 use encoding_rs::Encoding;
 
@@ -37,10 +37,6 @@ pub fn decode(bytes: Vec<u8>, source: &Source) -> Result<String> {
     let encoding = Encoding::for_label(label.as_bytes()).with_context(|| {
         format!("--encoding takes a name such as utf-8, gbk, big5 or windows-1252, got {label:?}")
     })?;
-    ensure!(
-        !bytes.starts_with(b"PK\x03\x04") && !bytes.starts_with(b"\xD0\xCF\x11\xE0"),
-        "{path:?} is a workbook or an archive. Save the sheet as CSV"
-    );
     match encoding.decode(&bytes) {
         (text, used, true) => {
             let sound = text.split('\u{FFFD}').next().unwrap_or_default();

@@ -6,12 +6,30 @@ use std::ops::RangeInclusive;
 use chrono::DateTime;
 
 use super::records::END_MARK;
+use super::{Fault, Row};
 
 const ID_BYTES_MAX: usize = 256;
 const TEXT_BYTES_MAX: usize = 1024;
 const UNIX_MS: RangeInclusive<i64> = 100_000_000_000..=253_402_300_799_999;
 /// What spreadsheets and SQL clients write where they have no value.
 const NO_VALUES: &str = r"#N/A #REF! #VALUE! #NAME? #DIV/0! #NUM! #NULL! NULL \N";
+
+/// Stands between a cell's text and the reason why it cannot be read as it is. No workbook has it.
+const FLAW: char = '\u{FFFE}';
+
+/// A cell that is a fault only if its column is read.
+pub(super) fn flawed(text: &str, reason: &str) -> String {
+    format!("{FLAW}{text}{FLAW}{reason}")
+}
+
+pub(super) fn apart_from_flaw(cell: &str) -> (&str, Option<&str>) {
+    let halves = cell.strip_prefix(FLAW).and_then(|it| it.split_once(FLAW));
+    halves.map_or((cell, None), |(text, reason)| (text, Some(reason)))
+}
+
+pub(super) fn is_no_value(cell: &str) -> bool {
+    NO_VALUES.split(' ').any(|mark| mark == cell)
+}
 
 /// Whether a spreadsheet would compute it, with any number of guards in front.
 fn is_formula(text: &str) -> bool {
@@ -34,7 +52,7 @@ pub fn guard_text(text: &str) -> String {
 
 fn guard(value: &str, read: fn(&str) -> Result<String, String>) -> String {
     let cell = format!("{}{value}", if is_formula(value) { "'" } else { "" });
-    let is_plain = !cell.is_empty() && !cell.ends_with(END_MARK);
+    let is_plain = !cell.is_empty() && !cell.ends_with(END_MARK) && !cell.starts_with(FLAW);
     if is_plain && read(cell.trim()).is_ok_and(|read| read == value) {
         cell
     } else {
@@ -49,7 +67,7 @@ fn unguarded(cell: &str) -> &str {
 }
 
 /// `="007"` is how a file makes a spreadsheet keep text as it is.
-fn wrapped(text: &str) -> String {
+pub(super) fn wrapped(text: &str) -> String {
     format!("=\"{}\"", text.replace('"', "\"\""))
 }
 
@@ -70,6 +88,13 @@ fn without_zero_fraction(number: &str) -> Option<&str> {
         1 | 2 => whole.strip_suffix(['.', ',']),
         _ => whole.strip_suffix('.'),
     }
+}
+
+/// Whether a number shows that its mark is decimal: no thousands are written 0.000 or 9769.000.
+pub(super) fn shows_decimals(number: &str, mark: char) -> bool {
+    (number.split_once(mark)).is_some_and(|(whole, fraction)| {
+        is_digits(whole) && fraction == "000" && (whole == "0" || whole.len() > 3)
+    })
 }
 
 fn is_digits(text: &str) -> bool {
@@ -107,7 +132,7 @@ fn damage(id: &str) -> Option<&'static str> {
         Some("has a mark in front that kept it text in a spreadsheet. Take the mark out")
     } else if id.contains(['\u{200B}', '\u{FEFF}']) {
         Some("holds an invisible character")
-    } else if NO_VALUES.split(' ').any(|mark| mark == id) {
+    } else if is_no_value(id) {
         Some("stands for a missing value. Fill the cell in, or empty it")
     } else {
         None
@@ -144,12 +169,14 @@ pub fn id(cell: &str) -> Result<String, String> {
     }
 }
 
-/// A sale's items, so that dropping the spaces around a cell makes no twin of one.
+/// A sale's items or an item's units, so that spaces or letter case make no twin of one.
 #[derive(Default)]
 pub struct Known {
     names: HashSet<String>,
     /// The names that have spaces around them, by what is between the spaces.
     padded: HashMap<String, String>,
+    /// The names by their lower case, with those that the file has added.
+    folded: HashMap<String, String>,
 }
 
 impl Known {
@@ -159,7 +186,28 @@ impl Known {
         let padded = padded
             .map(|name| (name.trim().into(), name.clone()))
             .collect();
-        Self { names, padded }
+        let folded = names
+            .iter()
+            .map(|it| (it.to_lowercase(), it.clone()))
+            .collect();
+        Self {
+            names,
+            padded,
+            folded,
+        }
+    }
+
+    /// Reads a name that may be new.
+    pub fn admit(&mut self, row: &Row, column: &'static str) -> Result<String, Fault> {
+        let name = row.need(column, |_| self.id(row.written(column)))?;
+        let twin = (self.folded.entry(name.to_lowercase())).or_insert_with(|| name.clone());
+        if *twin == name || self.names.contains(&name) || row.sheet.as_written {
+            return Ok(name);
+        }
+        let problem = format!(
+            "{name:?} differs from {twin:?} only in letter case. Spell them alike. If they are two, add --as-written"
+        );
+        Err(Fault(column, problem))
     }
 
     /// Reads a cell, given with its spaces.
@@ -191,7 +239,10 @@ pub fn text(cell: &str) -> Result<String, String> {
 /// A code or an amount. No error shows it.
 pub fn secret(cell: &str) -> Result<String, String> {
     let secret = text(cell)?;
-    let is_amount = |secret: &str| secret.replace(['.', ','], "").parse::<u128>().is_ok();
+    let is_amount = |secret: &str| {
+        // One decimal is what a program gives a code that it took for a number.
+        !secret.ends_with(".0") && secret.replace(['.', ','], "").parse::<u128>().is_ok()
+    };
     if secret.is_empty() {
         Err("it is an empty text".into())
     } else if secret.contains(|it: char| it.is_control() && !"\t\r\n".contains(it)) {

@@ -27,9 +27,9 @@ fn load_leaves_an_adjusted_total_and_says_so() {
         .exits(0)
         .prints("item \"tea\" keeps its total of 69")
         .prints("item \"cup\" keeps its total of 10")
-        .prints("--reset-totals")
+        .prints("--overwrite")
         .prints("has 79 units");
-    shop.feed("load", FILE, &["--reset-totals"])
+    shop.feed("load", FILE, &["--overwrite"])
         .fails("5 is below the 8 units");
     assert_eq!(shop.client.dump("s"), before);
 
@@ -38,7 +38,7 @@ fn load_leaves_an_adjusted_total_and_says_so() {
         .prints("has 78 units");
     assert_eq!(stock(&mut shop, "s"), json!([69, -31]));
     assert_eq!(shop.ask("ITEMS")[0]["limit"], 3);
-    shop.feed("load", "item,total,limit\ntea,100,2", &["--reset-totals"])
+    shop.feed("load", "item,total,limit\ntea,100,2", &["--overwrite"])
         .exits(0)
         .never_shows("keeps");
     assert_eq!(stock(&mut shop, "s"), json!([100, 0]));
@@ -57,7 +57,7 @@ fn in_parts_it_is_the_whole_total_that_counts() {
     };
     assert_eq!(load(FILE, &[]), [json!([50, 0]), json!([50, 0])]);
     assert_eq!(
-        load(FILE, &["--reset-totals"]),
+        load(FILE, &["--overwrite"]),
         [json!([50, 0]), json!([50, 0])]
     );
     // The second part's share is the figure that it had.

@@ -73,7 +73,7 @@ fn a_refusal_shows_the_way_on() {
         (
             "sku,warehouse,stock\nK1,north,2\nK1,south,3",
             &[],
-            &["also in row 2", "--sum"],
+            &["also in row 2", "--help"],
         ),
         (
             "sku,stock,limit\nK1,2,1\nK1,3,",
@@ -124,7 +124,7 @@ fn a_heading_that_may_be_meant_for_a_missing_rule_is_not_dropped() {
         shop.feed("load", &file, &["--column", &format!("{rule}={heading}")])
             .exits(0);
         assert_eq!(shop.ask("ITEMS")[0][rule], 1_925_028_000_000_i64);
-        shop.client.ok("DEL s");
+        shop.client.ok("FLUSHALL");
     }
 }
 

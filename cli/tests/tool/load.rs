@@ -169,12 +169,11 @@ fn a_file_that_is_no_table_of_items_says_why() {
             b"item,total,Total\na,1,2",
             "row 1, column 3: the header has a second total column",
         ),
-        (b"PK\x03\x04", "Save the sheet as CSV"),
         (
             b"item,total,note\na,1,\"big\nb,2,small",
             "row 2, column 3: its double quote is never closed",
         ),
-        (CLEAN.as_bytes(), "First run SECKILL.CREATE key LIMIT NONE"),
+        (CLEAN.as_bytes(), "Add LIMIT NONE after the file"),
     ] {
         shop.feed("load", file, &[]).fails(message);
     }

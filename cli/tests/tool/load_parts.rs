@@ -93,7 +93,7 @@ fn a_sale_of_another_shape_is_refused() {
     shop.feed("load", file, &[]).fails("Add --parts 3");
     shop.feed("load", file, &["--parts", "4"])
         .fails("not made as this part of 4");
-    assert_eq!(shop.client.ok("DBSIZE"), 3);
+    assert_eq!(shop.client.ok("EXISTS s s:3"), 0);
     shop.send("CREATE");
     shop.feed("load", file, &PARTS).fails("in one piece");
 }

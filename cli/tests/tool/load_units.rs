@@ -154,3 +154,47 @@ fn no_secret_is_ever_printed() {
         assert_eq!(shop.events(), events, "{file}");
     }
 }
+
+#[test]
+fn a_later_file_cannot_bring_a_secret_back_unseen() {
+    let mut shop = Shop::with("");
+    shop.feed("load", CODES, &[]).exits(0);
+    shop.feed("load", "unit,secret\nc3,hush-1", &[])
+        .fails("2 units that the file lacks");
+    shop.feed("load", format!("{CODES}c3,hush-1"), &[])
+        .fails("also in row 2");
+    assert_eq!(shop.ask("STOCK.GET"), "2");
+    shop.feed("load", format!("{CODES}c3,hush-3"), &[])
+        .exits(0)
+        .prints("1 new");
+}
+
+#[test]
+fn what_the_module_would_refuse_halfway_is_found_first() {
+    let mut shop = Shop::with("UNIT ITEM seats ADD NAMES A1\nUNIT ITEM codes ADD SECRETS c1 hush");
+    let events = shop.events();
+    for (file, cause) in [
+        ("item,unit\nseats,A2\ncodes,c2", "row 3: "),
+        ("item,unit,secret\nnew,n1,x\nseats,A2,y", "row 3: "),
+        ("item,unit,secret\ncodes,c1,other", "another secret"),
+        ("item,unit,secret\nnew,n1,123456.0", "formatted as a number"),
+        (
+            "item,unit,start\nnew,n1,2031-01-01T00:00:00Z",
+            "--ignore start",
+        ),
+    ] {
+        for options in [&["--dry-run"][..], &[]] {
+            shop.feed("load", file, options).fails(cause);
+        }
+    }
+    assert_eq!(shop.events(), events);
+}
+
+#[test]
+fn a_seat_may_be_named_by_its_row_and_number() {
+    let (mut shop, file) = (Shop::with(""), "Row,Seat\nA,1\nB,1");
+    shop.feed("load", file, &[]).fails("--column unit=Row+Seat");
+    shop.feed("load", file, &["--column", "unit=Row+Seat"])
+        .exits(0);
+    assert_eq!(units(&mut shop, ""), ["A A-1 free", "B B-1 free"]);
+}

@@ -13,6 +13,9 @@ use crate::sheet::{Fault, Faults, Format, Source};
 use crate::terminal::{Verdict, count, say};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  seckill import tv winners.csv --state confirmed --dry-run
+  seckill import tv orders.xlsx --column user_id=Email --map Status:Paid=confirmed --skip Status=Draft")]
 pub struct Options {
     /// The sale
     pub key: String,
@@ -23,6 +26,9 @@ pub struct Options {
     /// The state of every order, if the file has no column for it
     #[arg(long, value_parser = table::state)]
     state: Option<State>,
+    /// Add up the rows that have one order and one item
+    #[arg(long)]
+    sum: bool,
     /// Check the file and list what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -32,7 +38,7 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
     sale.info()?;
     let mut queue = Queue::new(sale)?;
     let mut faults = match options.format {
-        Format::Csv => table::read(sale, &options.source, options.state, &mut queue)?,
+        Format::Csv => table::read(sale, options, &mut queue)?,
         Format::Jsonl => read_lines(sale, &options.source, &mut queue)?,
     };
     queue.flush(sale)?;
@@ -113,8 +119,12 @@ fn report(queue: &Queue, outcomes: &[Outcome], dry_run: bool) -> Result<Verdict>
 fn read_lines(sale: &mut Sale, source: &Source, queue: &mut Queue) -> Result<Faults> {
     const NO_ORDER: &str = "it is not one whole order in JSON";
     ensure!(
-        source.encoding.is_none() && source.columns.is_empty() && source.ignored.is_empty(),
-        "--encoding, --column and --ignore are for CSV only. JSON is UTF-8"
+        *source
+            == Source {
+                file: source.file.clone(),
+                ..Source::default()
+            },
+        "--encoding, --column, --only and their kind are for tables, such as CSV. JSON is UTF-8, and is read as it is"
     );
     let (mut faults, mut is_empty) = (Faults::of(&source.file), true);
     for (line, row) in BufReader::new(source.open()?).lines().zip(1..) {

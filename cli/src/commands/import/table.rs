@@ -5,10 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Result, ensure};
 
+use super::Options;
 use crate::recovery::adopt::{Expected, Offer, Queue, Stock, available};
 use crate::redis::model::{Line, State, item_label};
 use crate::redis::sale::Sale;
-use crate::sheet::{self, Column, Fault, Faults, Known, Row, Sheet, Source};
+use crate::sheet::{self, Column, Fault, Faults, Known, Row, Sheet};
 use crate::terminal::{count, tell};
 
 const COLUMNS: [Column; 8] = [
@@ -37,13 +38,8 @@ struct Reader {
     is_export: bool,
 }
 
-pub fn read(
-    sale: &mut Sale,
-    source: &Source,
-    state: Option<State>,
-    queue: &mut Queue,
-) -> Result<Faults> {
-    let mut sheet = Sheet::read(source, &[&COLUMNS])?;
+pub fn read(sale: &mut Sale, options: &Options, queue: &mut Queue) -> Result<Faults> {
+    let (mut sheet, state) = (Sheet::read(&options.source, &[&COLUMNS])?, options.state);
     // Other systems' files have such headings too, so they count only together, as `export` writes them.
     let is_export = sheet.also(&["number", "placed_at", "imported"]);
     if is_export {
@@ -53,7 +49,7 @@ pub fn read(
         sheet.as_written = true;
     }
     ensure!(
-        state.is_some() || sheet.rows().next().is_none_or(|row| row.has("state")),
+        state.is_some() || sheet.has("state") || sheet.rows().next().is_none(),
         "the file does not say which orders are paid for. Give it a column state, name one with \
          --column state=HEADING, or give all its orders one with --state confirmed or --state placed"
     );
@@ -80,7 +76,7 @@ pub fn read(
             return Ok(());
         }
         if let Some(first) = open.get_mut(&name) {
-            add_row(first, order.1)?;
+            add_row(first, order.1, options.sum)?;
             order = open.remove(&name).expect("it is there");
         }
         if last_rows[&hasher.hash_one(&name)] > row.number() {
@@ -129,9 +125,14 @@ impl Reader {
             };
             return Err(Fault("item", problem));
         }
-        let qty = row.or(1, "qty", |cell| sheet::whole(cell, 1..=QTY_MAX))?;
+        let qty = match row.has("qty") {
+            true => row.count("qty", 1..=QTY_MAX)?,
+            false => 1,
+        };
         let id = row.get("order_id", sheet::id)?;
-        let state = row.or(self.state.unwrap_or_default(), "state", state)?;
+        let state = row.or(self.state.unwrap_or_default(), "state", |cell| {
+            state(cell).map_err(|it| it + ". Say which it means with --map 'HEADING:WORD=STATE'")
+        })?;
         let deadline = row.get("expires_at", sheet::time)?;
         if state == State::Waiting && id.is_none() {
             return Err(Fault("state", "a waiting order needs an order_id".into()));
@@ -185,7 +186,7 @@ pub fn state(cell: &str) -> Result<State, String> {
 }
 
 /// Rows of one order each give one of its items, and agree on the rest.
-fn add_row((row, first): &mut (usize, Offer), next: Offer) -> Result<(), Fault> {
+fn add_row((row, first): &mut (usize, Offer), next: Offer, is_summing: bool) -> Result<(), Fault> {
     let differences = [
         ("user_id", first.user != next.user),
         ("state", first.state != next.state),
@@ -193,18 +194,30 @@ fn add_row((row, first): &mut (usize, Offer), next: Offer) -> Result<(), Fault> 
         ("data", first.data != next.data),
         ("payment_id", first.payment != next.payment),
     ];
-    let has_item = first
-        .items
-        .iter()
-        .any(|line| line.item == next.items[0].item);
-    let (column, problem) = match differences.into_iter().find(|(_, differs)| *differs) {
+    let new = &next.items[0];
+    let same = first.items.iter().position(|line| line.item == new.item);
+    let has_item = same.is_some();
+    // Named units are listed in their one row.
+    let summed =
+        same.filter(|&at| is_summing && new.units.is_none() && first.items[at].units.is_none());
+    let difference = differences.into_iter().find(|(_, differs)| *differs);
+    if let (None, Some(at)) = (difference, summed) {
+        first.items[at].qty += new.qty;
+        return match first.items[at].qty {
+            ..=QTY_MAX => Ok(()),
+            _ => Err(Fault("qty", format!("the rows add up to over {QTY_MAX}"))),
+        };
+    }
+    let (column, problem) = match difference {
         Some((column, _)) => (
             column,
             format!("it differs from row {row}, which is the same order"),
         ),
         None if has_item && first.id.is_some() => (
             "order_id",
-            format!("this order, which starts in row {row}, has this item already"),
+            format!(
+                "this order, which starts in row {row}, has this item already. Unless the row is there by mistake, tell the items apart with --column 'item=HEADING+HEADING', or add --sum"
+            ),
         ),
         None if has_item => (
             "user_id",

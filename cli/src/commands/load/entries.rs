@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Target;
+use super::last::LastLoad;
 use super::shares::{share_out, would_undo};
-use crate::redis::model::Rules;
+use super::{Options, Target};
 use crate::redis::model::arguments::{Rule, or_none};
 use crate::sheet::{self, Column, Fault, Faults, Known, Row};
 
@@ -15,6 +15,7 @@ pub const COLUMNS: [Column; 5] = [
     Column::optional("start", "start begin 开始"),
     Column::optional("end", "end 结束"),
 ];
+pub const RULES: [&str; 3] = ["limit", "start", "end"];
 pub const ITEMS_MAX: usize = 100_000;
 const UNITS_MAX: i64 = 1_000_000_000_000_000;
 
@@ -24,11 +25,13 @@ pub struct Entry {
     pub item: String,
     pub is_new: bool,
     pub total: i64,
-    /// The total that the item keeps instead, because it has been adjusted since it was set.
+    /// The total that the item keeps instead, because it has been changed since it was set.
     pub kept: Option<i64>,
     /// For each target.
     pub shares: Vec<i64>,
     /// An empty cell lifts a rule. A column that the file lacks leaves it as it is.
+    pub cells: Vec<(&'static str, Option<i64>)>,
+    /// Those of the cells that the last load did not set already.
     pub rules: Vec<(&'static str, Option<i64>)>,
 }
 
@@ -43,7 +46,10 @@ impl Entry {
 /// The sale as the rows so far would leave it.
 pub struct Outlook<'a> {
     targets: &'a [Target],
-    is_summing: bool,
+    options: &'a Options,
+    last: LastLoad,
+    /// By the first cell of the item: each row's number, total and count of filled cells.
+    families: HashMap<String, Vec<(usize, i64, usize)>>,
     known: Known,
     items: usize,
     entries: Vec<Entry>,
@@ -60,11 +66,13 @@ pub fn rule_of(target: &Target, item: &str, rule: &str) -> Option<i64> {
 }
 
 impl<'a> Outlook<'a> {
-    pub fn of(targets: &'a [Target], is_summing: bool) -> Self {
+    pub fn of(targets: &'a [Target], options: &'a Options, last: LastLoad) -> Self {
         let names: HashSet<_> = targets.iter().flat_map(|it| it.items.keys()).collect();
         Self {
             targets,
-            is_summing,
+            options,
+            last,
+            families: HashMap::new(),
             items: names.len(),
             known: Known::new(names.into_iter().cloned()),
             entries: Vec::new(),
@@ -73,22 +81,30 @@ impl<'a> Outlook<'a> {
     }
 
     pub fn admit(&mut self, row: &Row) -> Result<(), Fault> {
-        let item = row.need("item", |_| self.known.id(row.written("item")))?;
-        let total = row.need("total", |cell| sheet::whole(cell, 0..=UNITS_MAX))?;
+        let item = self.known.admit(row, "item")?;
+        let total = row.count("total", 0..=UNITS_MAX)?;
         if self.targets[0].with_units.contains(&item) {
             return Err(Fault(
                 "total",
                 "the item has named units, and its total follows them".into(),
             ));
         }
-        let rules = self.rules(row, &item)?;
+        let cells = cells(row)?;
+        let mut rules = cells.clone();
+        rules.retain(|&(rule, value)| !self.last.gave(&item, rule, value));
+        self.check_rules(&item, &rules)?;
+        let (family, filled) = row.outline("item");
+        (self.families.entry(family.into()).or_default()).push((row.number(), total, filled));
         if let Some(first) = self.places.get(&item).map(|&at| &mut self.entries[at]) {
             let row = first.row;
-            if !self.is_summing {
-                let problem =
-                    format!("{item:?} is also in row {row}. To add such rows up, use --sum");
+            if !self.options.sum {
+                // Neither --sum nor a join is named: one of the rows may be the sum of the others.
+                let problem = format!(
+                    "{item:?} is also in row {row}. Choose the rows that count with --only or --skip. \
+                     For variants and warehouses, see the examples in --help"
+                );
                 return Err(Fault("item", problem));
-            } else if let Some((rule, _)) = rules.iter().find(|it| !first.rules.contains(it)) {
+            } else if let Some((rule, _)) = cells.iter().find(|it| !first.cells.contains(it)) {
                 let problem = format!("it differs from row {row}, which is the same item");
                 return Err(Fault(rule, problem));
             }
@@ -111,20 +127,31 @@ impl<'a> Outlook<'a> {
             total,
             kept: None,
             shares: Vec::new(),
+            cells,
             rules,
         });
         Ok(())
     }
 
     /// Checks what needs all the rows. Gives the entries, and the units that the sale will have.
-    pub fn settle(mut self, is_resetting: bool, faults: &mut Faults) -> (Vec<Entry>, i64) {
+    pub fn settle(mut self, faults: &mut Faults) -> (Vec<Entry>, i64) {
+        let families = self
+            .families
+            .values()
+            .filter(|_| !self.options.source.as_written);
+        for row in families.filter_map(|rows| row_of_sums(rows)) {
+            let problem = "it is the sum of the item's other rows, which say more, so it would count twice. \
+                Leave it or them out with --skip or --only";
+            faults.blame(row, Fault("total", problem.into()));
+        }
         let present = self.targets.iter().flat_map(|target| &target.items);
         let unnamed = present.filter(|(item, _)| !self.places.contains_key(*item));
         let mut units: i64 = unnamed.map(|(_, (share, _))| share.total).sum();
         for (turn, entry) in self.entries.iter_mut().enumerate() {
             let mut blame = |problem| faults.blame(entry.row, Fault("total", problem));
             let present = Vec::from_iter(self.targets.iter().map(|it| it.share(&entry.item)));
-            entry.kept = (!is_resetting && would_undo(entry.total, &present))
+            let is_old = self.last.gave(&entry.item, "total", Some(entry.total));
+            entry.kept = (!self.options.overwrite && (is_old || would_undo(entry.total, &present)))
                 .then(|| present.iter().map(|share| share.total).sum());
             let shares = match entry.kept {
                 Some(_) => Ok(present.iter().map(|share| share.total).collect()),
@@ -151,64 +178,61 @@ impl<'a> Outlook<'a> {
         (self.entries, units)
     }
 
-    fn rules(&self, row: &Row, item: &str) -> Result<Vec<(&'static str, Option<i64>)>, Fault> {
-        let rule = |column, parse: fn(&str) -> Result<i64, String>| {
-            let or_none = |cell: &str| {
-                (!cell.eq_ignore_ascii_case("none"))
-                    .then(|| parse(cell))
-                    .transpose()
-            };
-            row.get(column, or_none).map(Option::flatten)
-        };
-        let limit = rule("limit", |cell| {
-            sheet::whole(cell, 1..=UNITS_MAX)
-                .map_err(|fault| fault + ". For no limit, leave it empty")
-        })?;
-        limit.map_or(Ok(()), |limit| self.check_limit(limit))?;
-        let (start, end) = (rule("start", sheet::time)?, rule("end", sheet::time)?);
+    fn check_rules(&self, item: &str, rules: &[(&'static str, Option<i64>)]) -> Result<(), Fault> {
+        let given = |rule| rules.iter().find(|it| it.0 == rule).map(|it| it.1);
         for target in self.targets {
-            let after = |rule, new| {
-                if row.has(rule) {
-                    new
-                } else {
-                    rule_of(target, item, rule)
-                }
-            };
-            let window = after("start", start).zip(after("end", end));
-            if window.is_some_and(|(start, end)| end <= start) {
-                let column = if row.has("end") { "end" } else { "start" };
+            let after = |rule| given(rule).unwrap_or_else(|| rule_of(target, item, rule));
+            if (after("start").zip(after("end"))).is_some_and(|(start, end)| end <= start) {
+                let column = given("end").map_or("start", |_| "end");
                 return Err(Fault(
                     column,
                     "the item's end must be after its start".into(),
                 ));
             }
         }
-        let all = [("limit", limit), ("start", start), ("end", end)];
-        Ok(all.into_iter().filter(|(rule, _)| row.has(rule)).collect())
-    }
-
-    fn check_limit(&self, limit: i64) -> Result<(), Fault> {
         let rules = self.targets.iter().filter_map(|it| it.rules.as_ref());
-        let lowest = rules
-            .map(|rules| rules.gate.limit.unwrap_or(UNITS_MAX))
-            .min();
-        let most = lowest.or(Rules::OF_A_NEW_SALE.gate.limit);
-        let Some(most) = most.filter(|most| limit > *most) else {
-            return Ok(());
-        };
-        let (whose, command) = match (lowest, self.targets.len()) {
-            (Some(_), 1) => ("the sale's", "SECKILL.CONFIG key".into()),
-            (Some(_), _) => ("the sale's", "seckill config NAME".into()),
-            (None, 1) => ("a new sale's", "SECKILL.CREATE key".into()),
-            (None, n) => (
-                "a new sale's",
-                format!("SECKILL.CREATE NAME:0 PART 0 PARTS {n}"),
+        let (most, whose, cure) = match rules.map(|it| it.gate.limit.unwrap_or(UNITS_MAX)).min() {
+            Some(most) => (most, "the", "First run seckill config KEY LIMIT NONE"),
+            None => (
+                self.options.limit(),
+                "a new",
+                "Add LIMIT NONE after the file's name",
             ),
         };
-        let problem = format!(
-            "{limit} is above {whose} limit of {most} for each user over all items. \
-             First run {command} LIMIT NONE, or a higher number"
-        );
-        Err(Fault("limit", problem))
+        match given("limit").flatten() {
+            Some(limit) if limit > most => Err(Fault(
+                "limit",
+                format!(
+                    "{limit} is above {whose} sale's limit of {most} for each user over all items. {cure}, or a higher number"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
+}
+
+fn cells(row: &Row) -> Result<Vec<(&'static str, Option<i64>)>, Fault> {
+    let read = |column| {
+        let value = row.get(column, |cell| match column {
+            _ if cell.eq_ignore_ascii_case("none") => Ok(None),
+            "limit" => sheet::whole(cell, 1..=UNITS_MAX)
+                .map(Some)
+                .map_err(|fault| fault + ". For no limit, leave it empty"),
+            _ => sheet::time(cell).map(Some),
+        });
+        Ok((column, value?.flatten()))
+    };
+    RULES
+        .into_iter()
+        .filter(|it| row.has(it))
+        .map(read)
+        .collect()
+}
+
+/// A listing's own row among those of its variants: it has fewer cells than each, and their sum.
+fn row_of_sums(rows: &[(usize, i64, usize)]) -> Option<usize> {
+    let &(row, total, filled) = rows.iter().min_by_key(|it| it.2)?;
+    let fuller = rows.iter().filter(|it| it.2 > filled);
+    let sum = fuller.fold(0, |sum: i64, it| sum.saturating_add(it.1));
+    (total > 0 && total == sum).then_some(row)
 }

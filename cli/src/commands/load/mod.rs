@@ -1,6 +1,7 @@
-//! `seckill load`: a sale's items, or its units, from a CSV file.
+//! `seckill load`: a sale's items, or its units, from a file.
 
 mod entries;
+mod last;
 mod shares;
 mod units;
 
@@ -16,31 +17,86 @@ use crate::redis::sale::{Sale, frozen};
 use crate::sheet::{Sheet, Source};
 use crate::terminal::{count, progress, say, tell};
 use entries::{Entry, Outlook};
+use last::LastLoad;
 use shares::Share;
 
 const PARTS_MAX: i64 = 256;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  seckill load tv items.csv HOLD 15m LIMIT 2 PAUSED YES
+  seckill load tv products.xlsx --column 'total=In stock' --skip 'In stock=' --dry-run
+  seckill load tv variants.csv --column item=Style+Size --skip Size=  # an item for each size
+  seckill load tv stock.csv --only Warehouse=north --only Warehouse=south --sum")]
 pub struct Options {
     /// The sale
     pub key: String,
     #[command(flatten)]
     source: Source,
+    /// Rules for a new sale, as SECKILL.CREATE takes them, such as HOLD 15m PAUSED YES. A sale that exists keeps its own
+    #[arg(value_name = "RULE")]
+    rules: Vec<String>,
     /// Add up the rows of one item, as from several warehouses
     #[arg(long)]
     sum: bool,
     /// Make the sale as this many parts, KEY:0 and so on, and share each total out
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=PARTS_MAX))]
     parts: Option<u16>,
-    /// Set a total again even if STOCK.ADD or NORESTOCK has adjusted it since it was loaded
+    /// Set the file's totals and item rules again, even where they were changed after it was loaded
     #[arg(long)]
-    reset_totals: bool,
-    /// Let several units have one secret, as the amounts of red packets do
+    overwrite: bool,
+    /// Do not check that each secret is given once: the amounts of red packets repeat
     #[arg(long)]
     repeat_secrets: bool,
     /// List what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+impl Options {
+    fn rule(&self, name: &str) -> Option<&str> {
+        let mut rules = self.rules.chunks_exact(2);
+        Some(&rules.find(|rule| rule[0].eq_ignore_ascii_case(name))?[1])
+    }
+
+    /// The `LIMIT` that a new sale gets.
+    fn limit(&self) -> i64 {
+        let given = self.rule("LIMIT").map(|it| it.parse().ok());
+        (given.unwrap_or(Rules::OF_A_NEW_SALE.gate.limit)).unwrap_or(i64::MAX)
+    }
+
+    /// Has the module read the rules, with a command that changes nothing: no sale is at version 0.
+    fn check_rules(&self, sale: &mut Sale, is_new: bool) -> Result<()> {
+        if self.rules.is_empty() {
+            return Ok(());
+        }
+        for name in ["ITEM", "FROZEN", "IFVERSION"] {
+            ensure!(
+                self.rule(name).is_none(),
+                "{name} is not a rule for a new sale"
+            );
+        }
+        let mut command = sale.command("SECKILL.CONFIG");
+        if let Err(complaint) = bulk::try_write(sale, command.arg((&self.rules, "IFVERSION", 0)))? {
+            bail!("the words after the file's name must be rules, such as HOLD 15m: {complaint}");
+        } else if !is_new {
+            tell(
+                "seckill: note: the sale exists, so it keeps its own rules. `seckill config` changes them",
+            );
+        }
+        Ok(())
+    }
+
+    /// Makes the sale or a part with its rules, before it has anything to sell.
+    fn create(&self, sale: &mut Sale, key: &str, part: usize, model: Option<&Rules>) -> Result<()> {
+        let mut create = redis::cmd("SECKILL.CREATE");
+        create.arg((key, self.parts.map(|parts| ("PART", part, "PARTS", parts))));
+        match model {
+            Some(rules) => create.arg(rules.arguments_since(&Rules::OF_A_NEW_SALE)),
+            None => create.arg(&self.rules),
+        };
+        sale.link.write::<String>(&create).map(drop)
+    }
 }
 
 /// The sale's key, or one of its parts, as it stands.
@@ -53,9 +109,9 @@ struct Target {
 }
 
 pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
-    let sheet = Sheet::read(&options.source, &[&entries::COLUMNS, &units::COLUMNS])?;
+    let mut sheet = Sheet::read(&options.source, &[&entries::COLUMNS, &units::COLUMNS])?;
     match sheet.has("unit") {
-        true => units::run(sale, &sheet, options)?,
+        true => units::run(sale, &mut sheet, options)?,
         false => totals(sale, &sheet, options)?,
     }
     if !options.dry_run && sale.try_info()?.is_some_and(|info| info.rules.frozen != 0) {
@@ -66,27 +122,42 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
 
 fn totals(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
     let targets = Target::all(sale, options)?;
-    let mut outlook = Outlook::of(&targets, options.sum);
+    let model = targets.iter().find_map(|target| target.rules.as_ref());
+    options.check_rules(sale, model.is_none())?;
+    let last = match options.overwrite {
+        true => LastLoad::default(),
+        false => LastLoad::read(&mut sale.link, &targets)?,
+    };
+    let mut outlook = Outlook::of(&targets, options, last);
     let mut faults = sheet.each_row(|row| outlook.admit(row));
-    let (entries, units) = outlook.settle(options.reset_totals, &mut faults);
+    let (entries, units) = outlook.settle(&mut faults);
     faults.check()?;
 
     if options.dry_run {
         entries.iter().try_for_each(|entry| show(entry, &targets))?;
     } else {
-        load(sale, &targets, &entries).context("the load stopped, and is safe to run again")?;
+        for (part, target) in targets.iter().enumerate().filter(|it| it.1.rules.is_none()) {
+            options.create(sale, &target.key, part, model)?;
+        }
+        load(sale, &targets, &entries)
+            .and_then(|()| LastLoad::write(&mut sale.link, &targets, &entries))
+            .context("the load stopped, and is safe to run again")?;
     }
     let (did, has, keeps) = match options.dry_run {
         true => ("Would load", "would have", "would keep"),
         false => ("Loaded", "has", "keeps"),
     };
     for entry in &entries {
-        if let Some(kept) = entry.kept.filter(|&kept| kept != entry.total) {
+        let total = entry.kept.filter(|&kept| kept != entry.total);
+        let old = entry.cells.iter().filter(|it| !entry.rules.contains(it));
+        let rules =
+            old.filter(|(rule, value)| entries::rule_of(&targets[0], &entry.item, rule) != *value);
+        let total = total.map(|total| format!("total of {total}"));
+        for what in total.into_iter().chain(rules.map(|it| it.0.into())) {
             say!(
-                "item {:?} {keeps} its total of {kept}, which was adjusted after it was set to {}. \
-                 To undo that, add --reset-totals",
-                entry.item,
-                entry.total
+                "item {:?} {keeps} its {what}, which was changed after it was set as in the file. \
+                 To undo that, add --overwrite",
+                entry.item
             )?;
         }
     }
@@ -119,7 +190,17 @@ impl Target {
             sale.key = parts::key(name, part);
             Self::read(sale, Some(count)).with_context(|| format!("{:?}", sale.key))
         };
-        (0..count).map(read).collect()
+        let all: Vec<_> = (0..count).map(read).collect::<Result<_>>()?;
+        // Every part is made before any gets an item.
+        if let Some(lost) = all.iter().find(|it| it.rules.is_none()) {
+            ensure!(
+                all.iter().all(|it| it.items.is_empty()),
+                "the part {:?} is missing, and making it anew would sell its sold units again. \
+                 Bring it back with `seckill restore`",
+                lost.key
+            );
+        }
+        Ok(all)
     }
 
     fn read(sale: &mut Sale, parts: Option<usize>) -> Result<Self> {
@@ -158,15 +239,6 @@ impl Target {
 }
 
 fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
-    let model = targets.iter().find_map(|target| target.rules.as_ref());
-    let rules = model.map(|rules| rules.arguments_since(&Rules::OF_A_NEW_SALE));
-    for (part, target) in targets.iter().enumerate() {
-        if targets.len() > 1 && target.rules.is_none() {
-            let mut create = redis::cmd("SECKILL.CREATE");
-            create.arg((&target.key, "PART", part, "PARTS", targets.len()));
-            sale.link.write::<String>(create.arg(&rules))?;
-        }
-    }
     let bar = progress("loading", (entries.len() * targets.len()) as i64);
     // Totals fall before others rise, so that no step passes the limit on their sum.
     for is_rise in [false, true] {

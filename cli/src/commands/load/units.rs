@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Options;
-use super::entries::ITEMS_MAX;
+use super::entries::{ITEMS_MAX, RULES};
 use crate::redis::model::Info;
-use crate::redis::parts;
 use crate::redis::sale::Sale;
+use crate::redis::{bulk, parts};
 use crate::sheet::{self, Column, Fault, Known, Row, Sheet};
 use crate::terminal::{count, progress, say};
 
@@ -43,6 +43,7 @@ struct Item {
     /// The sale's own units, each with its row.
     present: HashMap<String, Option<String>>,
     is_counted: bool,
+    names: Known,
     /// The file's row for each name.
     seen: HashMap<String, usize>,
     known: Vec<Unit>,
@@ -58,7 +59,7 @@ struct Plan {
     secrets: Option<HashMap<String, usize>>,
 }
 
-pub fn run(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
+pub fn run(sale: &mut Sale, sheet: &mut Sheet, options: &Options) -> Result<()> {
     ensure!(
         !sheet.has("total"),
         "the file has totals, but no item column. Say which to read with --column 'item=HEADING'"
@@ -68,15 +69,26 @@ pub fn run(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
         "a sale in parts cannot have named units"
     );
     ensure!(
-        !options.sum && !options.reset_totals,
-        "--sum and --reset-totals are for a file of totals, and this one has units"
+        !options.sum && !options.overwrite,
+        "--sum and --overwrite are for a file of totals, and this one has units"
     );
     ensure!(
         !(sheet.has("row") && sheet.has("secret")),
         "a unit has a row or a secret, not both. Leave one column out with --ignore"
     );
+    if let Some(rule) = RULES.into_iter().find(|rule| sheet.also(&[rule])) {
+        bail!(
+            "a file of units gives its items no rules. Leave the column out with --ignore {rule}, \
+             and give the sale's rules after the file's name"
+        );
+    }
+    let is_new = sale.try_info()?.is_none();
+    options.check_rules(sale, is_new)?;
     let mut plan = Plan::of(sale, options.repeat_secrets)?;
     sheet.each_row(|row| plan.admit(row)).check()?;
+    for item in &plan.items {
+        item.compare(sale, options.repeat_secrets)?;
+    }
 
     let sum = |units: fn(&Item) -> usize| plan.items.iter().map(units).sum::<usize>();
     let (known, new) = (sum(|item| item.known.len()), sum(|item| item.new.len()));
@@ -90,10 +102,8 @@ pub fn run(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
             )?;
         }
     } else {
-        if sheet.has("secret") {
-            plan.items
-                .iter()
-                .try_for_each(|item| item.compare_secrets(sale))?;
+        if is_new {
+            options.create(sale, &options.key, 0, None)?;
         }
         let bar = progress("loading", new as i64);
         for item in &plan.items {
@@ -104,7 +114,8 @@ pub fn run(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
                         units[0].file_row
                     )
                 };
-                let answer = item.add(sale, units).with_context(context)?;
+                let answer: String =
+                    (sale.link.write(&item.adding(sale, units))).with_context(context)?;
                 ensure!(answer == "OK", "{}: Redis answered: {answer}", context());
                 bar.inc(units.len() as u64);
             }
@@ -138,6 +149,7 @@ impl Plan {
             items.push(Item {
                 name,
                 is_counted: present.is_empty(),
+                names: Known::new(present.keys().cloned()),
                 present,
                 ..Item::default()
             });
@@ -155,12 +167,13 @@ impl Plan {
     }
 
     fn admit(&mut self, row: &Row) -> Result<(), Fault> {
-        let name = row.or(None, "item", |_| {
-            self.names.id(row.written("item")).map(Some)
-        })?;
+        let name = row.has("item").then(|| self.names.admit(row, "item"));
+        let item = self
+            .item(name.transpose()?)
+            .map_err(|it| Fault("item", it))?;
         let unit = Unit {
             file_row: row.number(),
-            name: row.need("unit", sheet::id)?,
+            name: self.items[item].names.admit(row, "unit")?,
             row: row.get("row", sheet::id)?,
             secret: row.or(None, "secret", |cell| sheet::secret(cell).map(Some))?,
         };
@@ -172,12 +185,10 @@ impl Plan {
             );
             return Err(Fault("secret", problem));
         }
-        self.item(name)
-            .map_err(|problem| Fault("item", problem))?
-            .admit(unit)
+        self.items[item].admit(unit)
     }
 
-    fn item(&mut self, name: Option<String>) -> Result<&mut Item, String> {
+    fn item(&mut self, name: Option<String>) -> Result<usize, String> {
         match self.items.first().map(|first| &first.name) {
             Some(Some(_)) if name.is_none() => {
                 return Err("the sale's items have names, so the file needs this column".into());
@@ -199,8 +210,8 @@ impl Plan {
                 });
             }
         }
-        Some(&mut self.items[self.places[&name]])
-            .filter(|item| !item.is_counted)
+        Some(self.places[&name])
+            .filter(|&item| !self.items[item].is_counted)
             .ok_or_else(|| "the item counts its stock, so it cannot have named units".into())
     }
 }
@@ -211,7 +222,10 @@ impl Item {
         if first != unit.file_row {
             return Err(Fault(
                 "unit",
-                format!("{:?} is also in row {first}", unit.name),
+                format!(
+                    "{:?} is also in row {first}. If a name takes two columns, join them, as in --column unit=Row+Seat",
+                    unit.name
+                ),
             ));
         }
         match self.present.get(&unit.name) {
@@ -236,7 +250,7 @@ impl Item {
         Ok(())
     }
 
-    fn add(&self, sale: &mut Sale, units: &[Unit]) -> Result<String> {
+    fn adding(&self, sale: &Sale, units: &[Unit]) -> redis::Cmd {
         let mut command = sale.command("SECKILL.UNIT");
         command
             .arg(self.name.as_ref().map(|name| ("ITEM", name)))
@@ -246,24 +260,50 @@ impl Item {
         for unit in units {
             command.arg(&unit.name).arg(&unit.secret);
         }
-        sale.link.write(&command)
+        command
     }
 
     /// Only the module knows the secrets. Adding a unit that it has changes nothing.
-    fn compare_secrets(&self, sale: &mut Sale) -> Result<()> {
+    fn compare(&self, sale: &mut Sale, secrets_repeat: bool) -> Result<()> {
+        let (Some(first), Some(old)) = (
+            self.new.first().or(self.known.first()),
+            self.present.keys().next(),
+        ) else {
+            return Ok(());
+        };
+        let (file_row, secret) = (first.file_row, first.secret.clone());
+        let probe = [Unit {
+            file_row,
+            name: old.clone(),
+            row: None,
+            secret,
+        }];
+        if let Err(complaint) = bulk::try_write(sale, &self.adding(sale, &probe))? {
+            bail!("row {file_row}: {complaint}, so nothing was changed");
+        } else if first.secret.is_none() {
+            return Ok(());
+        }
+        let mut is_same =
+            |units| anyhow::Ok(sale.link.write::<String>(&self.adding(sale, units))? == "OK");
         for units in batches(&self.known) {
-            if self.add(sale, units)? == "OK" {
+            if is_same(units)? {
                 continue;
             }
             for unit in units.chunks(1) {
-                if self.add(sale, unit)? != "OK" {
-                    let row = unit[0].file_row;
-                    bail!(
-                        "row {row}: the sale has this unit with another secret, so nothing was changed"
-                    );
-                }
+                ensure!(
+                    is_same(unit)?,
+                    "row {}: the sale has this unit with another secret, so nothing was changed",
+                    unit[0].file_row
+                );
             }
         }
+        let unseen = self.present.len() - self.known.len();
+        ensure!(
+            secrets_repeat || unseen == 0 || self.new.is_empty(),
+            "row {file_row}: the item has {} that the file lacks, so a secret could be sold twice. \
+             Add the new rows to the earlier file, and load that. If secrets may repeat, add --repeat-secrets",
+            count(unseen, "unit")
+        );
         Ok(())
     }
 }
