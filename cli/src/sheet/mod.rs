@@ -234,7 +234,7 @@ impl Sheet {
         shape::open_quote(row)
             .or_else(|| self.doubt(|| is_judged().then(|| non_data::judge(header, row))?))
             .or_else(|| shape::overflow(header, row))
-            .or_else(|| self.doubt(|| shape::swallowed(header, row)))
+            .or_else(|| self.swallowed(row))
             .or_else(|| self.doubt(|| is_kept.then(|| shape::unsplit(header, row))?))
             .or_else(|| self.doubt(|| is_hidden.then(|| HIDDEN.into())))
             .or_else(|| self.edits.deciding().filter(is_blank).find_map(flaw))
@@ -262,7 +262,11 @@ impl Sheet {
         let header = &self.header;
         let top =
             records(&self.text, header.delimiter).find(|row| row.number == header.record.number)?;
-        shape::open_quote(&top).or_else(|| self.doubt(|| shape::swallowed(header, &top)))
+        shape::open_quote(&top).or_else(|| self.swallowed(&top))
+    }
+
+    fn swallowed(&self, row: &Record) -> Option<String> {
+        self.doubt(|| shape::swallowed(&self.header, row).filter(|_| !self.layout.is_workbook))
     }
 
     fn doubt(&self, find: impl FnOnce() -> Option<String>) -> Option<String> {

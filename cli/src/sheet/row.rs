@@ -75,7 +75,8 @@ impl<'a> Row<'a> {
             let heading = header.position(column).map_or("", |at| header.record.cell(at));
             let flag = |rest: &str| quoted(&format!("{}{rest}", heading.replace([':', '='], " ")));
             let advice = match halves {
-                _ if cell.is_empty() => format!(". To leave such rows out, add --skip {}", flag("=")),
+                // An order that is left out would have its stock sold again.
+ _ if cell.is_empty() && range.contains(&0) => format!(". To leave such rows out, add --skip {}", flag("=")),
                 _ if cell.starts_with('-') && range.contains(&0) => format!(
                     ". To read such cells as 0, add --map {}. To leave their rows out, add --skip {}",
                     flag(":-*=0"),

@@ -24,6 +24,8 @@ type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 /// What CSV cannot say about a sheet.
 #[derive(Default)]
 pub struct Layout {
+    /// Its quotes are then our own, and surely right.
+    pub is_workbook: bool,
     pub hidden_rows: HashSet<usize>,
     pub merged: Vec<Dimensions>,
     has_formulas: bool,
@@ -60,6 +62,7 @@ fn convert(bytes: &[u8], wanted: Option<&str>) -> Result<(String, Layout)> {
     let mut book = Xlsx::new(Cursor::new(bytes)).context(DAMAGED)?;
     let (place, name) = choose(&mut book, wanted)?;
     let mut layout = layout(&mut archive, place).context(DAMAGED)?;
+    layout.is_workbook = true;
     layout.merged = book.merge_cells_by_sheet_name(&name).context(DAMAGED)?;
     Ok((text(&mut book, &name, &layout)?, layout))
 }

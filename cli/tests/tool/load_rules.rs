@@ -105,7 +105,7 @@ fn a_lost_part_is_not_stocked_again() {
 
 #[test]
 fn another_letter_case_makes_no_second_item_or_seat() {
-    let mut shop = Shop::with("STOCK.SET 5 ITEM tea\nUNIT ITEM hall ADD NAMES A1");
+    let shop = Shop::with("STOCK.SET 5 ITEM tea\nUNIT ITEM hall ADD NAMES A1");
     for file in [
         "item,total\nTea,5",
         "item,total\ncup,1\nCUP,1",

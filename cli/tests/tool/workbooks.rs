@@ -112,6 +112,13 @@ fn a_workbook_gives_what_its_csv_gives() {
             &[],
         ),
         (with("total\n007|1500\n6901234567892|3", unread), &[]),
+        (
+            with(
+                "total\n007|1500",
+                "total|note\n007|1500|big&#10;red, blue, white",
+            ),
+            &[],
+        ),
         (with("|40", &format!("|40\n{far}")), &[]),
         (
             book(&merged(&format!("Stock; final\n\n{ROWS}"), "A1:XFD2")),
