@@ -53,6 +53,7 @@ async function kill() {
   async function keepBuying() {
     while (taken.size < 2) {
       for await (const { buyer, action, answer, primary } of wave("drill")) {
+        if (answer === "NOT_SETTLED") continue;
         if (answer !== "OK") throw new Error(`The drill has stopped, because a buyer heard ${answer}.`);
         promised.set(buyer, action === "pay" ? "confirmed" : "placed");
         if (action === "buy") taken.set(primary, (taken.get(primary) ?? 0) + 1);

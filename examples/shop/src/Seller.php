@@ -7,6 +7,7 @@ namespace Shop;
 use PDO;
 use RedisException;
 use RuntimeException;
+use UnexpectedValueException;
 
 /** What only the seller may do and see. */
 final class Seller
@@ -52,6 +53,9 @@ final class Seller
                     ? $sale->onPayment($buyer, $buyer, 1, "pay-$buyer")->status
                     : $sale->buy($buyer, $buyer, $item, $item === 'seat' ? $seats[array_rand($seats)] : null)->status;
             }
+        } catch (UnexpectedValueException) {
+            // A payment for an order that is lost never settles. The drill must go on, and report the loss.
+            $answers[] = 'NOT_SETTLED';
         } catch (RedisException $error) {
             $answers ?: throw $error;
         }

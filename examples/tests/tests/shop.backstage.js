@@ -50,5 +50,5 @@ export async function expire(sale, id) {
     const amend = call("AMEND", sale, "ORDER", id, "UNTIL", Date.now() + ms);
     if (await amend.catch((error) => assert.match(error.message, /UNTIL/))) break;
   }
-  await until(async () => (await read("ORDERS", sale, "ORDER", id))[0].state === "expired");
+  await until(async () => (await read("ORDERS", sale, "ORDER", id))[0].state !== "placed");
 }

@@ -524,13 +524,20 @@ test("the primary is killed under the crowd, twice, and the page tells a loss fr
   await page.click("summary");
   await shoot("phone-seller");
 
-  // One order is missing from what the new primary reports, and one has lost its payment.
+  // One buyer hears OK for an order that Redis never gets, and goes on to pay. Another's payment vanishes.
+  const [, primary] = (await page.textContent("#report")).match(/new primary, (\S+),/);
+  let ghost;
+  await intercept("buy", (route) => {
+    ghost ??= route.request().postDataJSON().buyers[0];
+    if (route.request().postDataJSON().buyers[0] !== ghost) return route.continue();
+    return route.fulfill({ json: { primary, answers: ["OK"] } });
+  });
   await intercept("drilled", async (route) => {
     const response = await route.fetch();
     if (!response.ok()) return route.fulfill({ response });
     const json = await response.json();
-    const [gone, unpaid] = Object.keys(json.states).filter((id) => json.states[id] === "confirmed").slice(-2);
-    await route.fulfill({ json: { ...json, states: { ...json.states, [gone]: undefined, [unpaid]: "placed" } } });
+    json.states[Object.keys(json.states).findLast((id) => json.states[id] === "confirmed")] = "placed";
+    await route.fulfill({ json });
   });
   await page.click("#kill");
   await sees("#report", "Orders lost: 2!");
