@@ -29,7 +29,7 @@ fn fields(shape: &str) -> String {
         "refund" => "id' items*line restocked! last!".into(),
         "info" => format!(
             "state' version total available held sold items buyers orders events {RULES} \
-             format damaged! trimmed waiting durable!"
+             format damaged! trimmed waiting durable! placed confirmed cancelled expired refunded"
         ),
         "item" => format!(
             "?item' total available held sold {ITEM_RULES} trimmed buyable waiting adjusted-"

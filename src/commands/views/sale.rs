@@ -4,7 +4,7 @@ use super::fields::{fields, list, name_bytes};
 use super::orders::{lines, lines_bytes};
 use crate::commands::host::{Field, Sink, Value};
 use crate::sale::{
-    Answer, Gate, Invited, Name, Places, Quota, QuotaTerms, Rules, Sale, Stock, UnixMs,
+    Answer, Gate, Invited, Name, Places, Quota, QuotaTerms, Rules, Sale, State, Stock, UnixMs,
 };
 
 /// Roughly what field names and numbers take on the wire, for ending a page.
@@ -63,6 +63,11 @@ pub fn info(sink: &mut dyn Sink, sale: &Sale, now: UnixMs) {
             "trimmed": sale.trimmed_count(),
             "waiting": sale.waiting_count(),
             "durable": sale.rules().durable,
+            "placed": sale.count_in(State::Placed),
+            "confirmed": sale.count_in(State::Confirmed),
+            "cancelled": sale.count_in(State::Cancelled),
+            "expired": sale.count_in(State::Expired),
+            "refunded": sale.count_in(State::Refunded),
         ],
     ]);
 }

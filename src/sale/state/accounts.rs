@@ -15,6 +15,8 @@ pub struct Accounts {
     pub items: Items,
     pub quotas: Lazy<Quotas>,
     pub lists: Lists,
+    /// How many of the kept orders are in each state.
+    pub orders: [u32; State::ALL.len()],
     /// A running count of work, by which a batch knows when to stop.
     pub steps: Cell<usize>,
 }
@@ -27,6 +29,10 @@ impl Accounts {
 
     #[inline(always)]
     pub fn post(&mut self, order: &Order, side: Side) {
+        match side {
+            Side::On => self.orders[order.state as usize] += 1,
+            Side::Off => self.orders[order.state as usize] -= 1,
+        }
         if order.state == State::Waiting {
             self.lists.post(order, side);
         } else if order.state.owns_stock() {

@@ -15,7 +15,7 @@ use super::quotas::Quotas;
 use crate::sale::format::Tip;
 use crate::sale::limits::{EVENTS_MAX, ORDERS_MAX};
 use crate::sale::store::{Index, Lazy};
-use crate::sale::terms::{Hashed, Name, Number, Order, Rules, UnixMs};
+use crate::sale::terms::{Hashed, Name, Number, Order, Rules, State, UnixMs};
 
 #[derive(Clone, Debug, Default)]
 pub(super) enum Health {
@@ -220,6 +220,10 @@ impl Sale {
     #[inline]
     pub fn waiting_count(&self) -> u64 {
         self.lists().count() as u64
+    }
+
+    pub fn count_in(&self, state: State) -> u64 {
+        self.accounts.orders[state as usize].into()
     }
 
     /// The orders, events, units and listed users that it holds: a measure of the work to free it.

@@ -91,6 +91,7 @@ impl Sale {
             rules if rules.is_over(now) => "ended",
             _ => "open",
         };
+        let count = |state| self.orders.values().filter(|it| it.state == state).count();
         let fields = json!({
             "state": state,
             "version": self.version,
@@ -106,6 +107,11 @@ impl Sale {
             "damaged": 0,
             "trimmed": self.trimmed,
             "waiting": self.waiting().len(),
+            "placed": count(State::Placed),
+            "confirmed": count(State::Confirmed),
+            "cancelled": count(State::Cancelled),
+            "expired": count(State::Expired),
+            "refunded": count(State::Refunded),
         });
         self.rules.added_to_sale(&self.seed, fields)
     }
