@@ -35,7 +35,7 @@ test-guides: $(EXAMPLES_MODULE) tool prometheus ## try the tutorial and the guid
 	$(EXAMPLES_TEST) --test guides
 
 lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examples and their tests
-	@scripts/need checkstyle php-cli php-codesniffer lua-check shellcheck
+	@scripts/need checkstyle php-cli php-codesniffer shellcheck
 	@$(call need_program,go,golang-go)
 	checkstyle -c .ci/checkstyle.xml examples/java examples/jedis/src examples/spring/src
 	! gofmt -l examples/go-redis | grep .
@@ -44,7 +44,6 @@ lint-examples: $(EXAMPLES_NPM) $(EXAMPLES_VENV) ## lint and type-check the examp
 	cd examples && .venv/bin/ruff check redis-py tests && .venv/bin/ruff format --check --line-length 100 redis-py tests
 	cd examples && .venv/bin/mypy --strict --allow-untyped-calls redis-py tests
 	cd examples && npx --no eslint . && npx --no tsc
-	luacheck --quiet --std lua51 --read-globals redis -- monitoring
 	shellcheck packaging/archive packaging/install
 	cargo clippy --locked --workspace $(EXAMPLES_TESTS:%=--test %) -- -D warnings
 
@@ -63,7 +62,7 @@ browser: $(EXAMPLES_NPM)
 	@$(if $(CHROMIUM),,$(call need_program,chromium,chromium))
 
 prometheus:
-	@scripts/need prometheus prometheus-redis-exporter
+	@scripts/need prometheus
 
 $(EXAMPLES_NPM): examples/package-lock.json
 	@$(call need_program,npm,npm)

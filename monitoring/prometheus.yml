@@ -1,4 +1,4 @@
-# The parts to add to your own prometheus.yml. List one exporter for each server, replicas too.
+# The parts to add to your own prometheus.yml. The target is `seckill metrics`.
 rule_files:
   - alerts.yml
 
@@ -6,4 +6,4 @@ scrape_configs:
   - job_name: seckill
     scrape_interval: 15s
     static_configs:
-      - targets: ["127.0.0.1:9121"]
+      - targets: ["127.0.0.1:9788"]

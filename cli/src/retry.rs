@@ -147,6 +147,11 @@ pub fn until_sure<T>(work: impl FnMut() -> Result<T>) -> Result<T> {
     through(anyhow::Error::is::<Unsure>, true, work)
 }
 
+/// Waits for a server that is gone, too. `work` must be safe to repeat.
+pub fn through_outage<T>(work: impl FnMut() -> Result<T>) -> Result<T> {
+    through(anyhow::Error::is::<Transient>, true, work)
+}
+
 /// Bears an outage that begins with a certain kind of fault.
 fn through<T>(
     begins: fn(&anyhow::Error) -> bool,

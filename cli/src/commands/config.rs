@@ -1,59 +1,125 @@
-//! `seckill config`: changes rules on every part of a sale.
+//! `seckill config`, `pause` and `resume`: one `SECKILL.CONFIG` for each key of some sales.
 
 use anyhow::{Result, ensure};
+use redis::InfoDict;
 
-use crate::redis::link::Link;
+use super::selection::{Selection, at_once, expect_ok};
+use crate::redis::model::{Info, arguments};
 use crate::redis::parts;
-use crate::redis::workers::PartWorkers;
-use crate::retry::Transient;
-use crate::terminal::{Verdict, count, say};
+use crate::redis::sale::Sale;
+use crate::terminal::{Verdict, say};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  seckill config tv HOLD 15m LIMIT 2
+  seckill config tv ITEM black LIMIT 1
+  seckill config 'sale:*' --match END 2027-03-01T00:00:00+08:00")]
 pub struct Options {
-    /// The sale, without a part's number
-    pub name: String,
-    /// What SECKILL.CONFIG takes after the key, such as PAUSED YES or ITEM phone LIMIT 2
+    #[command(flatten)]
+    pub sales: Selection,
+    /// What SECKILL.CONFIG takes after the key
     #[arg(required = true, value_name = "RULE")]
     rules: Vec<String>,
 }
 
-pub fn run(link: &Link, Options { name, rules }: &Options) -> Result<Verdict> {
+#[derive(clap::Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub sales: Selection,
+    /// Only this item, which has a pause of its own
+    #[arg(long)]
+    item: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  seckill resume tv
+  seckill resume tv --thaw")]
+pub struct Resume {
+    #[command(flatten)]
+    pub scope: Scope,
+    /// Lift a freeze too. Put lost orders back first, or their units are sold again
+    #[arg(long, conflicts_with = "item")]
+    thaw: bool,
+}
+
+pub fn run(sale: Sale, Options { sales, rules }: &Options) -> Result<Verdict> {
     // Every option of CONFIG takes one value.
     let mut names = rules.iter().step_by(2);
     ensure!(
         !names.any(|name| name.eq_ignore_ascii_case("IFVERSION")),
-        "each part has a version of its own, so leave IFVERSION out"
+        "each key has a version of its own, and a resend would meet a later one, so leave IFVERSION out"
     );
-    let workers = PartWorkers::of(link, name, None)?;
-    let (all, rules) = (workers.keys.len(), rules.clone());
-    let answers = workers.all(move |sale| {
-        let info = sale.try_info()?;
-        parts::expect(&sale.key, all, info)?;
-        let answer: String = sale.link.write(sale.command("SECKILL.CONFIG").arg(rules))?;
-        ensure!(answer == "OK", "it answered {answer}");
-        Ok(())
+    configure(sale, sales, |_, _| Ok(rules.clone()))
+}
+
+pub fn pause(sale: Sale, scope: &Scope) -> Result<Verdict> {
+    configure(sale, &scope.sales, |_, _| Ok(scope.paused("YES")))
+}
+
+pub fn resume(sale: Sale, Resume { scope, thaw }: &Resume) -> Result<Verdict> {
+    configure(sale, &scope.sales, |sale, info| {
+        let mut rules = scope.paused("NO");
+        // A freeze that comes after this look is not lifted, since nobody was told of it.
+        if info.rules.frozen != 0 {
+            let why = why_frozen(sale);
+            say!("{:?} is frozen. {why}.", sale.key)?;
+            ensure!(
+                *thaw,
+                "it stays frozen. Once `seckill restore` has put any lost orders back, resume the sale with --thaw"
+            );
+            rules.extend(["FROZEN", "NO"].map(String::from));
+        }
+        Ok(rules)
+    })
+}
+
+impl Scope {
+    fn paused(&self, value: &str) -> Vec<String> {
+        let rules = arguments::item(&self.item).into_iter();
+        let rules = rules.chain([("PAUSED", value)]);
+        rules.flat_map(<[_; 2]>::from).map(String::from).collect()
+    }
+}
+
+fn configure(
+    mut sale: Sale,
+    sales: &Selection,
+    rules_for: impl Fn(&mut Sale, &Info) -> Result<Vec<String>> + Sync,
+) -> Result<Verdict> {
+    let (targets, mut failures) = sales.find(&mut sale)?;
+    let keys = (targets.iter()).flat_map(|target| target.keys.iter().map(move |key| (target, key)));
+    let results = at_once(&sale.link, &Vec::from_iter(keys), |target, sale| {
+        let info = target.info(sale)?;
+        let rules = rules_for(sale, &info)?;
+        let answer: String = (sale.link).write(sale.command("SECKILL.CONFIG").arg(&rules))?;
+        expect_ok(sale, &answer)?;
+        Ok((rules, sale.info()?))
     });
-    let failure = |(key, answer): (_, Result<()>)| Some((key, answer.err()?));
-    let mut failures: Vec<_> = workers
-        .keys
-        .iter()
-        .zip(answers)
-        .filter_map(failure)
-        .collect();
-    if failures.is_empty() {
-        say!("All {all} parts have the rules.")?;
-        return Ok(Verdict::Good);
+    let mut results = results.into_iter();
+    for target in &targets {
+        let keys = target.keys.iter().zip(&mut results);
+        let done = Vec::from_iter(keys.filter_map(|(key, result)| failures.note(key, result)));
+        if let Some((rules, _)) = done.first().filter(|_| done.len() == target.keys.len()) {
+            let state = parts::sum_infos(done.iter().map(|(_, info)| info)).state;
+            let (name, rules) = (&target.name, rules.join(" "));
+            say!("{name:?} has {rules}. The sale's state is {state}.")?;
+        }
     }
-    if failures.len() == all && !failures.iter().any(|(_, error)| error.is::<Transient>()) {
-        return Err(failures
-            .swap_remove(all - 1)
-            .1
-            .context("no part was changed"));
+    failures.report("The old rules may still hold there. It is safe to run this again.")
+}
+
+/// The module says why it has frozen a server's sales. A freeze by `CONFIG` carries no reason.
+fn why_frozen(sale: &mut Sale) -> String {
+    let mut info = redis::cmd("INFO");
+    let commands = [sale.command("SECKILL.INFO"), info.arg("seckill").clone()];
+    let replies = sale.link.pipeline(&commands);
+    let info = replies.and_then(|mut replies| sale.link.read::<InfoDict>(replies.remove(1)));
+    match info.map(|info| info.get::<String>("seckill_warning_frozen")) {
+        Ok(Some(warning)) => format!("Its server says: {warning}"),
+        Ok(None) => "Its server did not freeze it. So `seckill sync` found orders lost and printed DIVERGED, \
+            or `seckill restore` has run, or a person or an earlier primary froze it"
+            .into(),
+        Err(error) => format!("Its server cannot be asked why: {error:#}"),
     }
-    for (key, error) in &failures {
-        say!("not reached: {key:?}: {error:#}")?;
-    }
-    let missed = count(failures.len(), "part");
-    say!("{missed} of {all} may still have the old rules. Run this again.")?;
-    Ok(Verdict::NeedsAttention)
 }

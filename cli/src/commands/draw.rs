@@ -9,11 +9,15 @@ use crate::redis::sale::{PAGE_MAX, Page, Sale, parse};
 use crate::terminal::{print_data, say, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  seckill draw shoes --entrants > entrants.txt
+  seckill draw shoes --seed '4 8 15 16 23 42'")]
 #[command(group(clap::ArgGroup::new("step").required(true)))]
 pub struct Options {
     /// The sale
     pub key: String,
-    /// Print the list to publish: the user of each entry, oldest first
+    /// Print the list to publish: the user of each entry, oldest first. It is the same after the
+    /// draw, unless the sale has been trimmed or restored
     #[arg(long, group = "step")]
     entrants: bool,
     /// Draw, with a public value that nobody could know when entries closed

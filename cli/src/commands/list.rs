@@ -1,22 +1,22 @@
 //! `seckill list`.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, from_value, json};
 
 use crate::redis::link::Link;
 use crate::redis::model::Info;
-use crate::redis::parts;
+use crate::redis::parts::{self, Whole};
 use crate::redis::sale::parse;
 use crate::redis::scan::{Found, describe};
 use crate::terminal::{print_data, printable, say, table, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seckill list --whole")]
 pub struct Options {
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
-    /// Show the parts of a sale as one, under its name
+    /// Show the parts of a sale as one, under its name. Its state is incomplete if a part is missing,
+    /// and mixed if theirs differ
     #[arg(long)]
     whole: bool,
 }
@@ -72,30 +72,23 @@ pub fn run(link: &mut Link, options: &Options) -> Result<()> {
 }
 
 fn join_parts(sales: Vec<Found>) -> Result<Vec<Found>> {
-    let (mut joined, mut wholes) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut joined, mut split) = (Vec::new(), Vec::new());
     for (key, json) in sales {
         let info: Info = parse(&json)?;
-        match str::from_utf8(&key)
-            .ok()
-            .and_then(|key| parts::whole_of(key, &info))
-        {
-            Some((name, count)) => wholes
-                .entry((name.to_owned(), count))
-                .or_default()
-                .push(info),
-            None => joined.push((key, json)),
+        match str::from_utf8(&key) {
+            Ok(key) if parts::whole_of(key, &info).is_some() => split.push((key.into(), info)),
+            _ => joined.push((key, json)),
         }
     }
-    for ((name, count), infos) in wholes {
-        let mut sum = parts::sum_infos(&infos);
-        sum.rules.part = None;
-        if infos.len() < count {
-            sum.state = "incomplete".into();
-        }
-        let mut json = serde_json::to_value(&sum)?;
-        json["state"] = sum.state.into();
-        (json["format"], json["damaged"]) = (sum.format.into(), sum.damaged.into());
-        joined.push((name.into(), json.to_string()));
+    for Whole { name, info, .. } in parts::join(split) {
+        let mut json: Map<_, _> = from_value(json!(info))?;
+        json.extend(from_value::<Map<_, _>>(json!(info.kept))?);
+        json.extend([
+            ("state".into(), info.state.into()),
+            ("format".into(), info.format.into()),
+            ("damaged".into(), info.damaged.into()),
+        ]);
+        joined.push((name.into(), Value::from(json).to_string()));
     }
     joined.sort();
     Ok(joined)

@@ -1,6 +1,7 @@
 //! The subcommands: each has its arguments, its calls and its output.
 
 mod access;
+mod add;
 mod audit;
 pub mod balance;
 mod config;
@@ -9,27 +10,54 @@ mod export;
 mod import;
 mod list;
 mod load;
+mod metrics;
+mod orders;
 mod relay;
 mod restore;
+mod selection;
 mod sync;
 mod watch;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::redis::link::Link;
 use crate::redis::sale::Sale;
 use crate::terminal::{self, Verdict};
 use crate::{retry, sheet};
 
+const CONNECTING: &str = "\
+Redis URLs:
+  unix:///PATH                       a socket
+  HOST:PORT,HOST:PORT                several nodes of a cluster, to outlive the loss of one
+  redis+sentinel://.../SERVICE/DB    USER:PASSWORD@ is the primary's login. The sentinels' is
+                                     ?sentinel_username=...&sentinel_password=...
+  rediss://...?cacert=FILE           TLS with a private authority. For a client certificate, add
+                                     &cert=FILE&key=FILE
+
+Database URLs:
+  ?sslmode=prefer                    the default: TLS if it is offered, without checking who answers
+  ?sslmode=verify-full               checks the certificate and its host name, as require and verify-ca
+                                     do too. For a private authority, add &sslrootcert=FILE
+  ?sslmode=verify-ca-only            with sslrootcert, checks only the authority, as the certificate
+                                     that MySQL makes for itself needs. With MySQL any public authority
+                                     passes too, so keep this to a private network
+  ?sslmode=disable                   no TLS
+  For PostgreSQL, PGSSLMODE and PGSSLROOTCERT stand in for what the URL leaves out. PgBouncer may be in
+  any mode but statement. With MySQL, max_allowed_packet must hold your largest order.
+
+In a password, write / ? # % @ as %2F %3F %23 %25 %40.
+A key is UTF-8 without ://. In a cluster, braces in a key must form a hash tag.";
+
 /// Loads and watches a seckill sale, and lands its orders in SQL exactly once.
 ///
 /// Exits with 0 when all is well, 1 when it has listed something that needs attention, and 2 on an error.
 #[derive(Parser)]
-#[command(name = "seckill", version)]
-struct Arguments {
+#[command(name = "seckill", version, after_long_help = CONNECTING)]
+pub struct Arguments {
     /// Redis: redis://[USER:PASSWORD@]HOST:PORT[/DB] for a server or a cluster,
     /// redis+sentinel://HOST:PORT[,HOST:PORT]/SERVICE, or either with rediss for TLS
     #[arg(
@@ -40,15 +68,14 @@ struct Arguments {
         default_value = "redis://127.0.0.1:6379"
     )]
     url: String,
-    /// How long Redis or the database may take over one request
+    /// How long Redis or the database may take over one request [default: 30, and 2 for metrics]
     #[arg(
         long,
         global = true,
         value_name = "SECONDS",
-        default_value_t = retry::DEFAULT_TIMEOUT_S,
         value_parser = clap::value_parser!(u64).range(1..=86_400)
     )]
-    timeout: u64,
+    timeout: Option<u64>,
     #[command(subcommand)]
     command: Command,
 }
@@ -83,15 +110,34 @@ enum Command {
     },
     /// Move units between the parts of a sale, to where they are wanted
     Balance(balance::Options),
-    /// Change rules on every part of a sale
+    /// Stop a sale from taking new orders
+    #[command(after_help = "Examples:
+  seckill pause tv
+  seckill pause tv --item black
+  seckill pause 'sale:*' --match")]
+    Pause(config::Scope),
+    /// Let a paused sale take orders again
+    Resume(config::Resume),
+    /// Add stock to a sale, or take some away
+    Add(add::Options),
+    /// Change a sale's rules
     Config(config::Options),
+    /// Look orders and buyers up, or list invitations and bans
+    Orders(orders::Options),
     /// List the sales
     List(list::Options),
-    /// Show a sale's stock, rate of orders and latest events, live
+    /// Show a sale's stock, rate of orders and latest events, live. In a pipe, print them once
+    #[command(after_help = "Example:\n  seckill watch tv")]
     Watch {
         /// The sale
         key: String,
     },
+    /// Serve the numbers of the servers, the sales and sync to Prometheus
+    Metrics(metrics::Options),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:
+  seckill completions bash > ~/.local/share/bash-completion/completions/seckill")]
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -117,7 +163,10 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<Verdict> {
     let Arguments { url, command, .. } = arguments;
-    retry::set_timeout(arguments.timeout);
+    retry::set_timeout(arguments.timeout.unwrap_or(match command {
+        Command::Metrics(_) => metrics::DEFAULT_TIMEOUT_S,
+        _ => retry::DEFAULT_TIMEOUT_S,
+    }));
     let open = |key: String| {
         refuse_url("KEY", &key)?;
         Link::connect(&url).map(|link| Sale { link, key })
@@ -130,8 +179,19 @@ fn run(arguments: Arguments) -> Result<Verdict> {
         Command::Balance(options) => {
             return balance::run(open(options.name.clone())?.link, &options);
         }
-        Command::Config(options) => {
-            return config::run(&open(options.name.clone())?.link, &options);
+        Command::Pause(scope) => return config::pause(open(scope.sales.key.clone())?, &scope),
+        Command::Resume(options) => {
+            return config::resume(open(options.scope.sales.key.clone())?, &options);
+        }
+        Command::Config(options) => return config::run(open(options.sales.key.clone())?, &options),
+        Command::Add(options) => return add::run(open(options.sales.key.clone())?, &options),
+        Command::Orders(options) => return orders::run(open(options.sales.key.clone())?, &options),
+        Command::Metrics(options) => metrics::run(Link::to(&url)?, &options)?,
+        Command::Completions { shell } => {
+            // The generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "seckill", &mut script);
+            std::io::stdout().write_all(&script)?;
         }
         Command::Restore(options) => {
             return restore::run(&mut open(options.key.clone())?, &options);

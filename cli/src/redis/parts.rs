@@ -1,6 +1,6 @@
 //! A sale that is split into the keys `name:0` to `name:n-1`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,11 @@ pub struct Peer {
 
 pub fn key(name: &str, part: usize) -> String {
     format!("{name}:{part}")
+}
+
+/// The key that has this user's orders, of all the keys of a sale.
+pub fn of_user<'a>(keys: &'a [String], user: &str) -> &'a String {
+    &keys[crc32fast::hash(user.as_bytes()) as usize % keys.len()]
 }
 
 /// The name and the number of parts of the sale that this key is a part of.
@@ -147,6 +152,38 @@ pub fn allotted_items(sale: &mut Sale) -> Result<Vec<Item>> {
     Ok(items)
 }
 
+/// A sale as its owner thinks of it, in one piece or in parts.
+pub struct Whole {
+    pub name: String,
+    /// Also those of the parts that were not found.
+    pub keys: Vec<String>,
+    /// Its state is `incomplete` if there are such parts.
+    pub info: Info,
+}
+
+/// Puts the parts of each sale together, and sorts the sales by name.
+pub fn join(found: impl IntoIterator<Item = (String, Info)>) -> Vec<Whole> {
+    let mut sales = BTreeMap::<_, Vec<_>>::new();
+    for (key, info) in found {
+        let (name, count) = whole_of(&key, &info).unwrap_or((&key, 1));
+        let infos = sales.entry((name.to_owned(), count)).or_default();
+        infos.push(info);
+    }
+    let whole = |((name, count), infos): ((String, usize), Vec<Info>)| {
+        let mut info = sum_infos(&infos);
+        info.rules.part = None;
+        if infos.len() < count {
+            info.state = "incomplete".into();
+        }
+        let keys = match count {
+            1 => vec![name.clone()],
+            _ => (0..count).map(|part| key(&name, part)).collect(),
+        };
+        Whole { name, keys, info }
+    };
+    sales.into_iter().map(whole).collect()
+}
+
 /// The parts' counters added up, with the rules of the first. Unless one is damaged or frozen, its
 /// state is `mixed` if theirs differ.
 pub fn sum_infos<'a>(infos: impl IntoIterator<Item = &'a Info>) -> Info {
@@ -160,6 +197,11 @@ pub fn sum_infos<'a>(infos: impl IntoIterator<Item = &'a Info>) -> Info {
         sum.orders += info.orders;
         sum.events += info.events;
         sum.trimmed += info.trimmed;
+        sum.kept.placed += info.kept.placed;
+        sum.kept.confirmed += info.kept.confirmed;
+        sum.kept.cancelled += info.kept.cancelled;
+        sum.kept.expired += info.kept.expired;
+        sum.kept.refunded += info.kept.refunded;
         sum.damaged |= info.damaged;
         sum.rules.frozen |= info.rules.frozen;
         if sum.damaged != 0 {

@@ -105,7 +105,7 @@ impl Sale {
         self.pages(command.arg(item.map(|item| ("ITEM", item))))
     }
 
-    fn pages<T: DeserializeOwned>(&mut self, head: &Cmd) -> Result<Vec<T>> {
+    pub fn pages<T: DeserializeOwned>(&mut self, head: &Cmd) -> Result<Vec<T>> {
         let mut all = Vec::new();
         loop {
             let mut command = head.clone();

@@ -243,7 +243,7 @@ fn parts_out_of_reach_are_named_and_hold_up_no_other() {
         ],
     );
     let split = Split::with(&cluster.nodes, "", &[0; 4]);
-    split.run("config s LIMIT 2").exits(0).prints("All 4 parts");
+    split.run("config s LIMIT 2").exits(0).prints("has LIMIT 2");
     assert_eq!(split.each("limit"), [2; 4]);
     let homes: Vec<_> = (0..4).map(|part| split.home(part).0).collect();
     let living: Vec<_> = (0..4).filter(|&part| homes[part] != homes[0]).collect();
@@ -260,10 +260,10 @@ fn parts_out_of_reach_are_named_and_hold_up_no_other() {
         "the lost parts may have units"
     );
     let config = split.run("config s PAUSED YES").exits(1);
-    config
-        .prints(r#"not reached: "s:0""#)
-        .prints("2 parts of 4");
+    config.prints(r#"failed: "s:0""#).prints("2 failures");
     assert_eq!(split.buy(living[0], 0, 1), "PAUSED");
+    split.run("resume s* --match").exits(1);
+    assert_eq!(split.ask(living[0], "INFO")["paused"], 0);
 }
 
 #[test]
@@ -289,13 +289,10 @@ fn parts_that_share_a_node_get_a_warning() {
 fn wrong_names_and_rules_change_nothing() {
     let (server, split) = on_one_server("", &[1, 1]);
     server.client().ok("SECKILL.STOCK.SET plain 5");
-    for line in ["balance s:0", "balance plain", "config plain PAUSED YES"] {
+    for line in ["balance s:0", "balance plain"] {
         split.run(line).fails("no sale in parts has the name");
     }
-    split
-        .run("config s HOLD 900")
-        .fails("no part was changed")
-        .tells("needs a unit");
+    split.run("config s HOLD 900").fails("needs a unit");
     split.run("config s ITEM tea LIMIT 1").fails("NO_ITEM");
     split
         .run("config s IFVERSION 2 PAUSED YES")

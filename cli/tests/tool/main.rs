@@ -24,6 +24,7 @@ macro_rules! on_each_database {
     )*};
 }
 
+mod add;
 mod adjustments;
 mod audit;
 mod audit_history;
@@ -38,6 +39,7 @@ mod fair_sales;
 mod following;
 mod freezing;
 mod headings;
+mod help;
 mod import;
 mod kit;
 mod load;
@@ -45,7 +47,10 @@ mod load_parts;
 mod load_rules;
 mod load_units;
 mod many;
+mod metrics;
 mod misreads;
+mod orders;
+mod pausing;
 mod payments;
 mod relay;
 mod relay_room;

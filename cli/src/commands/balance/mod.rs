@@ -32,6 +32,10 @@ const REMINDER: Duration = Duration::from_secs(60);
 const ROUNDS_ONCE_MAX: usize = 20;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  seckill balance tv --timeout 5
+
+A part on a hung node stays out of reach for --timeout, so set that near the cluster's node timeout.")]
 pub struct Options {
     /// The sale, without a part's number
     pub name: String,
@@ -48,14 +52,7 @@ pub fn run(link: Link, options: &Options) -> Result<Verdict> {
 }
 
 fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
-    let mut balancer = Balancer {
-        workers: PartWorkers::of(&link, &options.name, (!options.once).then_some(PATIENCE))?,
-        lagging: HashMap::new(),
-        unsure_since: None,
-        suspected: HashSet::new(),
-        told: HashMap::new(),
-        round: Round::default(),
-    };
+    let mut balancer = Balancer::of(&link, &options.name, (!options.once).then_some(PATIENCE))?;
     let keys = &balancer.workers.keys;
     if let Some(warning) = look::unevenness(&mut link, keys) {
         tell(&format!("seckill: warning: {warning}"));
@@ -87,6 +84,18 @@ fn balance(mut link: Link, options: &Options) -> Result<Verdict> {
     Ok(Verdict::Good)
 }
 
+/// Moves units to the first part, so that it has this many. False if the parts have fewer.
+pub fn gather(link: &Link, name: &str, item: Option<&str>, units: i64) -> Result<bool> {
+    let mut balancer = Balancer::of(link, name, None)?;
+    let parts = balancer.look();
+    let seen = look::by_item(&parts, |_| false).remove(&item);
+    let Some(plan) = plan::gather(&seen.unwrap_or_default(), units) else {
+        return Ok(false);
+    };
+    balancer.carry(plan.moves.into_iter().map(|step| (item, step)).collect());
+    Ok(true)
+}
+
 struct Balancer {
     workers: PartWorkers,
     /// Since when each of these parts has been left out as a donor.
@@ -110,23 +119,39 @@ struct Round {
 type Move<'a> = (Option<&'a str>, Transfer);
 
 impl Balancer {
-    /// Gives the time that looking took.
-    fn run_round(&mut self) -> Result<Duration> {
-        self.lagging.retain(|_, at| at.elapsed() < DONOR_PAUSE);
-        self.told.retain(|_, at| at.elapsed() < REMINDER);
-        let started = Instant::now();
+    fn of(link: &Link, name: &str, patience: Option<Duration>) -> Result<Self> {
+        Ok(Self {
+            workers: PartWorkers::of(link, name, patience)?,
+            lagging: HashMap::new(),
+            unsure_since: None,
+            suspected: HashSet::new(),
+            told: HashMap::new(),
+            round: Round::default(),
+        })
+    }
+
+    fn look(&mut self) -> Vec<Result<look::Part>> {
         let count = self.workers.keys.len();
         let parts = self.workers.all(move |sale| {
             let (info, flows) = parts::flows(sale, count)?;
             ensure!(info.damaged == 0, "it is damaged");
             Ok((info, flows))
         });
-        let looking = started.elapsed();
         for (index, part) in parts.iter().enumerate() {
             if let Err(error) = part {
                 self.warn(index, "cannot be read", error);
             }
         }
+        parts
+    }
+
+    /// Gives the time that looking took.
+    fn run_round(&mut self) -> Result<Duration> {
+        self.lagging.retain(|_, at| at.elapsed() < DONOR_PAUSE);
+        self.told.retain(|_, at| at.elapsed() < REMINDER);
+        let started = Instant::now();
+        let parts = self.look();
+        let looking = started.elapsed();
 
         let (mut flags, mut moves, mut repairs) = (Vec::new(), Vec::new(), Vec::new());
         let suspected = std::mem::take(&mut self.suspected);

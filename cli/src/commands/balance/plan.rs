@@ -108,6 +108,15 @@ pub fn plan(items: &[Vec<Seen>], mut baskets: Vec<Basket>) -> Vec<Plan> {
     planners.into_iter().map(Planner::finish).collect()
 }
 
+/// A plan that leaves the first part with this many units of an item, if it can have them.
+pub fn gather(parts: &[Seen], units: i64) -> Option<Plan> {
+    let mut planner = Planner::new(parts);
+    (planner.unreserved(0) >= units).then(|| {
+        planner.note_line(0, units, true);
+        planner.finish()
+    })
+}
+
 fn share(seen: &Seen) -> Option<&Share> {
     match seen {
         Seen::With(share) => Some(share),

@@ -41,11 +41,24 @@ pub struct Link {
 
 impl Link {
     pub fn connect(url: &str) -> Result<Self> {
-        let mut link = Self::new(Address::parse(url)?.into(), None);
+        let mut link = Self::to(url)?;
         if let Err(error) = link.seed() {
             return Err(link.explain(&error));
         }
         Ok(link)
+    }
+
+    /// It connects when it is first used.
+    pub fn to(url: &str) -> Result<Self> {
+        Ok(Self::new(Address::parse(url)?.into(), None))
+    }
+
+    /// Names a node for people.
+    pub fn place(&self, node: &Node) -> String {
+        match node {
+            Some((host, port)) => format!("{host}:{port}"),
+            None => self.address.place(),
+        }
     }
 
     /// A link for another thread, which asks `node` first. It connects when it is first used.

@@ -35,7 +35,7 @@ pub enum State {
 }
 
 impl State {
-    const ALL: [Self; 6] = [
+    pub const ALL: [Self; 6] = [
         Self::Waiting,
         Self::Placed,
         Self::Expired,
@@ -270,6 +270,19 @@ pub struct Info {
     /// Events dropped.
     pub trimmed: i64,
     pub waiting: i64,
+    #[serde(flatten, skip_serializing)]
+    pub kept: KeptOrders,
+}
+
+/// How many of the orders that are not trimmed are in each state.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct KeptOrders {
+    pub placed: i64,
+    pub confirmed: i64,
+    pub cancelled: i64,
+    pub expired: i64,
+    pub refunded: i64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
