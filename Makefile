@@ -74,4 +74,5 @@ bench-smoke: module
 	@$(DEBUG_BUILD) --bin seckill-bench
 	@SECKILL_MODULE=$(MODULE) target/debug/seckill-bench --smoke
 
-include $(wildcard mk/*.mk)
+# Others name the releases among their prerequisites.
+include mk/releases.mk $(filter-out mk/releases.mk,$(wildcard mk/*.mk))

@@ -1,5 +1,6 @@
 # Earlier releases, built from git, for the upgrade test and for benchmarks beside them.
-LAST_RELEASE := target/0a076c2
+RELEASES := target/411cebb target/0a076c2
+LAST_RELEASE := $(lastword $(RELEASES))
 
 .PHONY: old-module
 old-module: $(LAST_RELEASE)/libseckill.so

@@ -12,9 +12,6 @@ use crate::meter::{OK, PIPELINE, Size, measure, median, order_id, percentile, us
 
 const PARTS_EACH: usize = 2;
 const REQUESTS_A_SECOND: usize = 20_000;
-const GOAL: f64 = 10e6;
-/// The share of each main thread that the estimate plans to use.
-const LOAD: f64 = 0.5;
 
 pub fn report(binary: &Path, size: &Size) {
     let sizes: &[usize] = if size.divisor == 1 {
@@ -22,7 +19,6 @@ pub fn report(binary: &Path, size: &Size) {
     } else {
         &[2]
     };
-    let mut costs = [0.0; 2];
     block("parts-cpu", || {
         table(
             0,
@@ -38,31 +34,12 @@ pub fn report(binary: &Path, size: &Size) {
         for &primaries in sizes {
             let cluster = Cluster::start(primaries, 0, &["appendonly no"]);
             version = server_version(&cluster.nodes[0]);
-            costs = node_cost(
+            node_cost(
                 &Split::open(binary, &cluster, primaries, "s", 1 << 30),
                 size,
             );
         }
         println!("\nMeasured with {version} on {}.", hardware());
-    });
-    block("parts-estimate", || {
-        table(
-            1,
-            &[
-                "Estimate",
-                "CPU for a win, ns",
-                "Primaries for ten million a second",
-            ],
-        );
-        for (name, ns) in ["128 in flight on a connection", "One at a time"]
-            .iter()
-            .zip(costs)
-        {
-            row(
-                name,
-                [rounded(ns), grouped((GOAL * ns / 1e9 / LOAD).ceil() as u64)],
-            );
-        }
     });
     block("parts-demand", || {
         let primaries = sizes[sizes.len() / 2];
@@ -209,21 +186,21 @@ fn move_empty_slot(key: &str, home: &Server, primaries: &[Server]) {
 }
 
 /// Gives the nanoseconds of a win, pipelined and not.
-fn node_cost(split: &Split, size: &Size) -> [f64; 2] {
-    let (turns, each, alone) = (10, size.of(10_000), size.of(2000));
+fn node_cost(split: &Split, size: &Size) {
+    let (turns, each) = (10, size.of(10_000));
     let mut users = vec![Vec::new(); split.parts];
     for n in 0.. {
         users[split.part_of(&user(n))].push(n);
         if users
             .iter()
-            .all(|users| users.len() >= turns * each + alone)
+            .all(|users| users.len() >= turns * each)
         {
             break;
         }
     }
-    let sell = |part: usize, range, pipeline| {
+    let sell = |part: usize, range| {
         let buy = |n: usize| split.buy(part, users[part][n]);
-        measure(split.home(part), range, pipeline, OK, buy)
+        measure(split.home(part), range, PIPELINE, OK, buy)
             .cpu
             .as_nanos() as f64
     };
@@ -233,17 +210,13 @@ fn node_cost(split: &Split, size: &Size) -> [f64; 2] {
         for (turn, part) in
             (0..turns).flat_map(|turn| (0..split.parts).map(move |part| (turn, part)))
         {
-            let ns = sell(part, turn * each..(turn + 1) * each, PIPELINE);
+            let ns = sell(part, turn * each..(turn + 1) * each);
             nodes[part % split.primaries.len()] += ns / (turns * each * PARTS_EACH) as f64;
         }
     });
     let mean = nodes.iter().sum::<f64>() / nodes.len() as f64;
     let cells = [mean, percentile(nodes, 1.0), idle, selling];
     row(&split.primaries.len().to_string(), cells.map(rounded));
-    [
-        mean,
-        sell(0, turns * each..turns * each + alone, 1) / alone as f64,
-    ]
 }
 
 /// Buyers come at a steady rate and ask once, until all is sold.

@@ -1,43 +1,13 @@
-//! From the last release to this one under a crowd, by the steps in CHANGELOG.md. `make test-upgrade`
-//! builds the last release's module, and sets the variables that are read here.
+//! From the last release's module in each layout, under the crowd that uses all its rules.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use seckill_chaos::{BULKY, Cut, DATABASE, Fate, Fault, Fleet, Layout, Record, Trial};
 use serde_json::Value;
-use testkit::{Server, module_path, wait_until};
+use testkit::{Server, wait_until};
 
-fn path(variable: &str) -> PathBuf {
-    let path = std::env::var_os(variable);
-    path.unwrap_or_else(|| panic!("make test-upgrade sets {variable}"))
-        .into()
-}
-
-/// As `install` does: a new file, not new bytes in the one that the servers have loaded.
-fn install(module: &Path) {
-    let beside = module_path().with_extension("new");
-    fs::copy(module, &beside).unwrap();
-    fs::rename(beside, module_path()).unwrap();
-}
-
-fn is_upgraded(server: &Server) -> bool {
-    !(server.client().info("seckill", "seckill_held_replies")).is_empty()
-}
-
-/// Gives a server that is ready to start from the backup.
-fn back_up(server: &Server) -> Server {
-    let mut client = server.client();
-    wait_until("the backup has begun", || client.call("BGSAVE").is_ok());
-    wait_until("the backup is taken", || {
-        client.info("persistence", "rdb_bgsave_in_progress") == "0"
-    });
-    let restored = Server::prepare(&["appendonly no", "save 3600 1"]);
-    let [from, to] = [server, &restored].map(|it| it.dir().join("dump.rdb"));
-    fs::copy(from, to).unwrap();
-    restored
-}
+use crate::{back_up, install, is_upgraded, path};
 
 /// `SENTINEL FAILOVER` lets the old primary sell on for a moment. `SHUTDOWN` first stops the writes
 /// and waits for the replicas.
@@ -166,7 +136,7 @@ fn an_upgrade_under_load_loses_nothing_and_freezes_nothing() {
         Layout::Sentinel { replicas: 1 },
         Layout::Cluster,
     ];
-    install(&path("SECKILL_OLD_MODULE"));
+    install(&path("SECKILL_RELEASE").join("libseckill.so"));
     let trials = side_by_side(layouts, begin);
     install(&path("SECKILL_NEW_MODULE"));
     side_by_side(trials, upgrade);
