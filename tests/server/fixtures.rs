@@ -1,7 +1,8 @@
 //! Files written by each released format. Never regenerate them: add a folder for a new format.
 //!
 //! Each folder holds sales as Redis 7.0 stored them, and `view.json`, what reads showed of them, with
-//! cursors. Format 1 has the sale of `sample::build`, and format 2 the specimens too.
+//! cursors. Format 1 has the sale of `sample::build`, and later formats the specimens too. From format 3
+//! on, `state.json` is the state file that the server left at its clean stop.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use serde_json::Value;
 use testkit::{Client, Server, repository};
 
 use crate::sample::{events, script, view};
-use crate::specimens::{OF_FORMAT_2, carry_on, view_all};
+use crate::specimens::{OF_FORMAT_2, OF_FORMAT_3, Specimen, carry_on, view_all};
 
 fn fixture(format: &str, name: &str) -> PathBuf {
     repository().join("tests/fixtures").join(format).join(name)
@@ -36,7 +37,7 @@ fn viewed(format: &str) -> Value {
     view
 }
 
-/// These releases showed a frozen sale as paused, and one with only a first-come log as of format 1.
+/// The first two releases showed a frozen sale as paused, and one with only a first-come log as of format 1.
 fn update_info(view: &mut Value) {
     if view["frozen"] == 1 && view["state"] == "paused" {
         view["state"] = "frozen".into();
@@ -63,14 +64,21 @@ fn assert_first_come_sale(client: &mut Client, then: &Value) {
     script(client, "s", &LATER_COMMANDS);
 }
 
-fn assert_format_1(client: &mut Client) {
-    assert_first_come_sale(client, &viewed("format-1"));
-}
+/// Each format, with the specimens that its folder holds.
+const FORMATS: [(&str, &[Specimen]); 3] = [
+    ("format-1", &[]),
+    ("format-2", &OF_FORMAT_2),
+    ("format-3", &OF_FORMAT_3),
+];
 
-fn assert_format_2(client: &mut Client) {
-    let (then, now) = (viewed("format-2"), view_all(client, &OF_FORMAT_2));
+fn assert_whole(client: &mut Client, (format, specimens): (&str, &[Specimen])) {
+    let then = viewed(format);
+    if specimens.is_empty() {
+        return assert_first_come_sale(client, &then);
+    }
+    let now = view_all(client, specimens);
     assert!(keeps(&now, &then["specimens"]), "{now:#}");
-    carry_on(client, &OF_FORMAT_2);
+    carry_on(client, specimens);
     assert_first_come_sale(client, &then["s"]);
 }
 
@@ -100,7 +108,7 @@ const LATER_COMMANDS: [&str; 22] = [
     "CONFIG $ FROZEN YES",
 ];
 
-fn files_load_whole(format: &str, assert_whole: fn(&mut Client)) {
+fn files_load_whole((format, specimens): (&str, &[Specimen])) {
     let files = [
         ("dump.rdb", "dump.rdb", "appendonly no"),
         ("effects.aof", "appendonly.aof", "appendonly yes"),
@@ -109,8 +117,12 @@ fn files_load_whole(format: &str, assert_whole: fn(&mut Client)) {
     for (name, target, setting) in files {
         let mut server = Server::prepare(&[setting]);
         fs::copy(fixture(format, name), server.dir().join(target)).unwrap();
+        if format >= "format-3" {
+            let state = server.dir().join("dump.rdb.seckill");
+            fs::copy(fixture(format, "state.json"), state).unwrap();
+        }
         server.launch();
-        assert_whole(&mut server.client());
+        assert_whole(&mut server.client(), (format, specimens));
 
         // An AOF now holds today's format after the fixture's.
         let before = server.client().ok("DEBUG DIGEST");
@@ -127,31 +139,30 @@ fn restore(client: &mut Client, format: &str, name: &str, key: &str) {
 
 #[test]
 fn format_1_files_load_whole_and_take_every_later_command() {
-    files_load_whole("format-1", assert_format_1);
+    files_load_whole(FORMATS[0]);
 }
 
 #[test]
 fn format_2_files_load_whole() {
-    files_load_whole("format-2", assert_format_2);
+    files_load_whole(FORMATS[1]);
+}
+
+#[test]
+fn format_3_files_load_whole_and_unfrozen() {
+    files_load_whole(FORMATS[2]);
 }
 
 #[test]
 fn dumps_restore_whole() {
     let server = Server::start();
     let mut client = server.client();
-    restore(&mut client, "format-1", "sale", "s");
-    assert_format_1(&mut client);
-
-    restore(&mut client, "format-2", "sale", "s");
-    for specimen in OF_FORMAT_2 {
-        restore(
-            &mut client,
-            "format-2",
-            specimen.key.trim_end_matches(":0"),
-            specimen.key,
-        );
+    for (format, specimens) in FORMATS {
+        restore(&mut client, format, "sale", "s");
+        for Specimen { key, .. } in specimens {
+            restore(&mut client, format, key.trim_end_matches(":0"), key);
+        }
+        assert_whole(&mut client, (format, specimens));
     }
-    assert_format_2(&mut client);
 }
 
 /// It has 29 quotas of 700 items each, and an order with 11 refunds of 100 lines each.

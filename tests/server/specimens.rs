@@ -13,8 +13,9 @@ pub struct Specimen {
 }
 
 pub const SPECIMENS: [Specimen; 7] = [CHANGED, FAIR, ENTERED, DRAWN, PART, PAID, SEATED];
-/// Those that the fixtures of format 2 hold.
+// Those that the fixtures of each format hold.
 pub const OF_FORMAT_2: [Specimen; 5] = [CHANGED, FAIR, ENTERED, DRAWN, PART];
+pub const OF_FORMAT_3: [Specimen; 7] = [CHANGED, FAIR, ENTERED, DRAWN, PART, PAID, SEATED];
 
 const CHANGED: Specimen = Specimen {
     key: "changed",

@@ -191,10 +191,7 @@ fn node_cost(split: &Split, size: &Size) {
     let mut users = vec![Vec::new(); split.parts];
     for n in 0.. {
         users[split.part_of(&user(n))].push(n);
-        if users
-            .iter()
-            .all(|users| users.len() >= turns * each)
-        {
+        if users.iter().all(|users| users.len() >= turns * each) {
             break;
         }
     }

@@ -84,7 +84,9 @@ fn upgrade(settings: &[&str]) {
     let mut first = Server::with(settings);
     let mut second = first.replica(settings);
     assert!(!is_upgraded(&first) && !is_upgraded(&second));
-    first.client().ok(&format!("SECKILL.STOCK.SET s {STOCK} HOLD 1h"));
+    first
+        .client()
+        .ok(&format!("SECKILL.STOCK.SET s {STOCK} HOLD 1h"));
     let mut tool = Tool::new(&release.join("seckill"));
     let sync = format!("sync s --to {DATABASE}");
     let crowd = &Crowd {
@@ -135,7 +137,10 @@ fn upgrade(settings: &[&str]) {
     assert_eq!(client.ok("SECKILL.STOCK.GET s"), STOCK - paid);
     tool.run(&first.url(), &format!("{sync} --once"));
     tool.run(&first.url(), &format!("audit s --against {DATABASE}"));
-    println!("{release:?}, {settings:?}: {} orders, none lost", told.len());
+    println!(
+        "{release:?}, {settings:?}: {} orders, none lost",
+        told.len()
+    );
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub const SNAPSHOT: Target = Target {
 pub const OLD_SNAPSHOT: Target = Target {
     name: "old_snapshot",
     run: load_chunks,
-    seeds: seeds::snapshots_of_format_1,
+    seeds: seeds::old_snapshots,
 };
 pub const SHEET: Target = Target {
     name: "sheet",

@@ -1,7 +1,8 @@
 //! Valid inputs that use every command, option and kind of record.
 //!
 //! The module makes those of today's format, so they cannot go stale. Those in `format-1/` are
-//! the first four stories as the first release wrote them.
+//! the first four stories as the first release wrote them, and those in `format-2/` are snapshots
+//! from `tests/fixtures/format-2`, without their checksums.
 
 use seckill::Sandbox;
 
@@ -216,12 +217,16 @@ pub fn effects() -> Vec<Vec<u8>> {
         .collect()
 }
 
-pub fn snapshots_of_format_1() -> Vec<Vec<u8>> {
+pub fn old_snapshots() -> Vec<Vec<u8>> {
     vec![
         include_bytes!("../format-1/snapshot-1").into(),
         include_bytes!("../format-1/snapshot-2").into(),
         include_bytes!("../format-1/snapshot-3").into(),
         include_bytes!("../format-1/snapshot-4").into(),
+        include_bytes!("../format-2/changed").into(),
+        include_bytes!("../format-2/fair").into(),
+        include_bytes!("../format-2/drawn").into(),
+        include_bytes!("../format-2/part").into(),
     ]
 }
 

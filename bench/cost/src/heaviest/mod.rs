@@ -16,6 +16,9 @@ const NOT_MEASURED: [&str; 7] = [
     "setstock", "addstock", "getstock", "apply", "load", "primary", "help",
 ];
 
+/// The other commands share one row.
+const LISTED_MAX: usize = 5;
+
 const PAST: u64 = 1_000_000_000_000;
 const FUTURE: u64 = 9_000_000_000_000;
 
@@ -193,7 +196,7 @@ pub fn report(size: &Size) {
 
     let mut rows = Vec::from_iter(worst);
     rows.sort_by(|(_, a), (_, b)| b.ms.total_cmp(&a.ms));
-    let light = rows.split_off(rows.partition_point(|(_, worst)| worst.ms >= 1.0));
+    let light = rows.split_off(rows.len().min(LISTED_MAX));
     let kib = |bytes: u64| grouped(bytes.div_ceil(1024));
     block("heaviest", || {
         table(
