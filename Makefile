@@ -64,9 +64,9 @@ bench: module ## measure a purchase beside DECR, SADD and Lua; ARGS=--help lists
 bench-all: module ## measure that with an AOF and a replica too, and memory, large sales and the timer
 	@$(BENCH) $(if $(CHART),--chart "$(CHART)")
 
-figures: module ## run bench-all and the showdowns on Redis 8.8, and put their results in the manual
+figures: module ## measure on Redis 8.8 all that docs/performance.md shows, and write the results there
 	@export SECKILL_SERVER=$${SECKILL_SERVER:-$$(scripts/server redis-8.8)}; \
-	for target in "bench-all CHART=docs/cost.svg" "showdown CHART=docs/showdown.svg" showdown-batchers showdown-failover bench-parts; do \
+	for target in "bench-all CHART=docs/cost.svg" "showdown CHART=docs/showdown.svg" showdown-batchers showdown-failover bench-parts bench-tool bench-restore; do \
 	  $(MAKE) --silent $$target >target/figures.md && scripts/figures <target/figures.md || exit; \
 	done
 

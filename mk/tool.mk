@@ -16,11 +16,10 @@ lint-tool: ## check the tool's Lua
 	@scripts/need lua-check
 	luacheck --quiet --std lua51 --read-globals redis cjson KEYS ARGV -- cli/src
 
-bench-tool: $(TOOL_MODULE) tool-databases ## measure the tool's speed and memory, and write the results into the manual
+bench-tool: $(TOOL_MODULE) tool-databases ## measure the tool's speed and memory
 	@scripts/need time >&2
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench
-	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill >target/figures.md
-	@scripts/figures <target/figures.md
+	@$(TOOL_ENV) target/release/seckill-bench --tool target/release/seckill
 
 bench-parts: $(TOOL_MODULE) ## measure a sale in parts on clusters of 1 to 8 primaries, and its balancer
 	@cargo build --quiet --release --locked --package seckill-cli --package seckill-bench

@@ -32,7 +32,6 @@ pub struct State {
     /// A cursor that the data must reach.
     pub newest_change: Option<String>,
     /// After a clean stop, the ends of the sales that came whole and have not changed since.
-    #[serde(default)]
     pub arrivals: BTreeSet<String>,
     /// No AOF, no snapshots and no replica.
     pub is_throwaway: bool,

@@ -115,7 +115,7 @@ fn no_snapshot_breaks_a_sale() {
 }
 
 #[test]
-fn no_snapshot_of_format_1_breaks_a_sale() {
+fn no_snapshot_of_an_earlier_format_breaks_a_sale() {
     fuzz(&targets::OLD_SNAPSHOT);
 }
 
