@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
+use rusqlite::Connection;
 use serde_json::Value;
 use testkit::{Client, Server, output, tool, wait_until};
+
+use crate::page;
 
 const UNITS: usize = 300;
 /// More users than units, and each comes back, so a forgotten winner would win again.
@@ -104,7 +107,9 @@ impl App {
             let ticket = next_user.fetch_add(1, SeqCst);
             let user = format!("user-{}", ticket % USERS);
             let won = if self.uses_the_module.load(SeqCst) {
-                redis.text(&format!("SECKILL.BUY sale {user} ORDER new-{ticket}")) == "OK"
+                redis.text(&format!(
+                    "SECKILL.BUY sale {user} ORDER new-{ticket} ITEM 7 1"
+                )) == "OK"
             } else {
                 // The old way must not sell out before the move, however late that begins.
                 (ticket < 150 || redis.ok("EXISTS closed") == 1) && (old.buy)(&mut redis, &user)
@@ -143,6 +148,22 @@ fn move_in_mid_sale(old: &OldWay) {
     let recorded: BTreeSet<_> = orders.as_array().unwrap().iter().map(user_of).collect();
     assert_eq!(recorded.len(), UNITS, "nobody has won twice");
     assert_eq!(recorded, winners.into_iter().collect());
+
+    let database = database(&server);
+    let mut users = database
+        .prepare("SELECT user_id FROM t_order ORDER BY 1")
+        .unwrap();
+    let users = users.query_map([], |row| row.get::<_, String>(0)).unwrap();
+    assert_eq!(
+        Vec::from_iter(users.map(Result::unwrap)),
+        Vec::from_iter(recorded)
+    );
+    let stock = database.query_row("SELECT stock FROM t_good", [], |row| row.get(0));
+    assert_eq!(stock, Ok(0));
+}
+
+fn database(server: &Server) -> Connection {
+    Connection::open(server.dir().join("shop.db")).unwrap()
 }
 
 fn follow_the_guide(server: &Server, old: &OldWay, apps: &[App]) {
@@ -165,18 +186,48 @@ fn follow_the_guide(server: &Server, old: &OldWay, apps: &[App]) {
 
     let buyers = redis.ok("SMEMBERS buyers");
     let buyers = buyers.as_array().unwrap().iter().filter_map(Value::as_str);
-    let rows: Vec<_> = buyers.map(|user| format!("{user},confirmed\n")).collect();
-    let file = format!("user_id,state\n{}", rows.concat());
+    let rows = Vec::from_iter(
+        buyers
+            .clone()
+            .map(|user| format!("{user},old-{user},7,confirmed\n")),
+    );
+    let file = format!("user_id,order_id,item,state\n{}", rows.concat());
+    // As the old queue has left them. With no key, an order that came twice would show.
+    let values = Vec::from_iter(buyers.map(|user| format!("('old-{user}', '{user}')"))).join(",");
+    let tables = format!(
+        "CREATE TABLE t_order (id, user_id, qty, status, created_at);
+         INSERT INTO t_order (id, user_id) VALUES {values};
+         CREATE TABLE t_good (id INT, stock INT); INSERT INTO t_good VALUES (7, {left})"
+    );
+    database(server).execute_batch(&tables).unwrap();
+    let guide = page::read("docs/migrating.md");
+    std::fs::write(
+        server.dir().join("shop.sql"),
+        page::code_blocks(&guide)[0].1,
+    )
+    .unwrap();
+    let sync = |options: &str| {
+        let line = format!("sync sale --to sqlite:shop.db --statements shop.sql --once {options}");
+        seckill(&Vec::from_iter(line.split_whitespace()))
+    };
     std::fs::write(server.dir().join("orders.csv"), file).unwrap();
-    redis.ok(&format!("SECKILL.STOCK.SET sale {}", left + rows.len()));
+    redis.ok(&format!(
+        "SECKILL.STOCK.SET sale {} ITEM 7",
+        left + rows.len()
+    ));
     seckill(&["import", "sale", "orders.csv"]);
     // An operator who is unsure runs it again.
     seckill(&["import", "sale", "orders.csv"]);
+    sync("--existing skip");
 
-    assert_eq!(redis.text("SECKILL.STOCK.GET sale"), left.to_string());
+    assert_eq!(
+        redis.text("SECKILL.STOCK.GET sale ITEM 7"),
+        left.to_string()
+    );
     redis.ok("SECKILL.CONFIG sale PAUSED NO");
     wait_until("the sale sells out", || {
-        redis.text("SECKILL.STOCK.GET sale") == "0"
+        redis.text("SECKILL.STOCK.GET sale ITEM 7") == "0"
     });
-    seckill(&["audit", "sale"]);
+    sync("");
+    seckill(&["audit", "sale", "--against", "sqlite:shop.db"]);
 }

@@ -10,6 +10,11 @@ use testkit::{MariaDb, Postgres, Server, wait_until};
 
 use crate::meter::{OK, PIPELINE, Size, measure, order_id, plain_server, user};
 
+const OWN_TABLE: &str = "CREATE TABLE t_order (id VARCHAR(64) PRIMARY KEY, user_id VARCHAR(64), \
+    qty INT, status VARCHAR(16), created_at TIMESTAMP)";
+const STATEMENTS: &str = "-- on placed
+    INSERT INTO t_order VALUES (:order_id, :user_id, :qty, :state, :placed_at);";
+
 pub fn report(binary: &Path, size: &Size) {
     block("tool-sync", || sync_rate(binary, size.of(200_000)));
     block("tool-memory", || {
@@ -68,13 +73,17 @@ fn sync_rate(binary: &Path, orders: usize) {
             "Payments a second",
             "All events a second",
             "Peak memory, MiB",
+            "Rate of orders with your own `INSERT`",
         ],
     );
-    let measure_on = |name: &str, url: Option<String>| {
-        let server = sale(orders);
-        let url = url.unwrap_or_else(|| sqlite(&server));
+    // `own` is a second database, which has the shop's table.
+    let measure_on = |name: &str, server: Server, url: String, own: String| {
         let sync = || run(binary, &server, &["sync", "s", "--once", "--to", &url]);
         let placing = sync();
+        let file = format!("{}/shop.sql", server.dir().display());
+        std::fs::write(&file, STATEMENTS).expect("the folder is ours");
+        let with_statements = ["sync", "s", "--once", "--to", &own, "--statements", &file];
+        let share = placing.0 / run(binary, &server, &with_statements).0;
         measure(&server, 0..orders, PIPELINE, OK, |n| {
             // People pay in about the order in which they bought: here, shuffled within 10,000.
             let window = orders.min(10_000);
@@ -87,15 +96,40 @@ fn sync_rate(binary: &Path, orders: usize) {
         run(binary, &server, &["audit", "s", "--against", &url]);
         let [placed, paid] = [placing, paying].map(|(seconds, _)| orders as f64 / seconds);
         let all = 2.0 * orders as f64 / (placing.0 + paying.0);
+        let cells = [placed, paid, all, placing.1.max(paying.1)].map(whole);
         row(
             name,
-            [placed, paid, all, placing.1.max(paying.1)].map(whole),
+            cells.into_iter().chain([format!("{:.0}%", share * 100.0)]),
         );
     };
-    measure_on("SQLite", None);
-    // Each server lives to the end of its statement.
-    measure_on("MariaDB", Some(MariaDb::start().url()));
-    measure_on("PostgreSQL", Some(Postgres::start().url()));
+    let server = sale(orders);
+    let (url, own) = (sqlite(&server), server.dir().join("own.db"));
+    let made = rusqlite::Connection::open(&own).and_then(|it| it.execute(OWN_TABLE, []));
+    made.expect("the table is made");
+    measure_on("SQLite", server, url, format!("sqlite:{}", own.display()));
+
+    let steps = [("shop", "CREATE DATABASE own"), ("own", OWN_TABLE)];
+    let database = MariaDb::start();
+    for (name, sql) in steps {
+        database.query(name, sql).expect(sql);
+    }
+    measure_on(
+        "MariaDB",
+        sale(orders),
+        database.url(),
+        database.url_of("own"),
+    );
+    drop(database);
+    let database = Postgres::start();
+    for (name, sql) in steps {
+        database.query(name, sql).expect(sql);
+    }
+    measure_on(
+        "PostgreSQL",
+        sale(orders),
+        database.url(),
+        database.url_of("own"),
+    );
 }
 
 fn memory(binary: &Path, sizes: [usize; 2]) {

@@ -26,8 +26,10 @@ pub fn run(sale: &mut Sale, format: Format, bom: bool) -> Result<()> {
         let mut orders = Vec::new();
         for json in &page {
             let order: Order = parse(json.get())?;
-            bar.set_position(order.number.unsigned_abs());
             orders.extend((order.number <= total).then_some((order, json.as_ref())));
+        }
+        if let Some((last, _)) = orders.last() {
+            bar.set_position(last.number.unsigned_abs());
         }
         let text = match format {
             Format::Csv => to_csv(&orders)?,

@@ -99,6 +99,7 @@ enum Command {
     /// Print the entrants of a sale's draw, or draw
     Draw(draw::Options),
     /// Print a sale's orders, oldest first
+    #[command(after_help = "Example:\n  seckill export sale:1111 --bom > orders.csv")]
     Export {
         /// The sale
         key: String,

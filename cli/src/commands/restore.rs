@@ -51,8 +51,9 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
         if !lost.missing_secrets().is_empty() {
             return ask_for_secrets(&key, &lost);
         }
+        let paid_twice = with_lost_payments(&mut database)?;
         let results = restore::forecast(sale, &mut database, lost, place)?;
-        return report(&results, HashSet::new(), options);
+        return report(&results, HashSet::new(), &paid_twice, options);
     }
     // The first shows that this is the database's sale, and the second that the freeze lasts.
     copy::catch_up(sale, url)?;
@@ -73,14 +74,29 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
     }
     let results = restore::carry_out(sale, url, lost)?;
     copy::catch_up(sale, url)?;
-    let lacking = record(sale, &mut open()?, &results, options)?;
-    let verdict = report(&results, lacking, options)?;
+    database = open()?;
+    let lacking = record(sale, &mut database, &results, options)?;
+    let verdict = report(
+        &results,
+        lacking,
+        &with_lost_payments(&mut database)?,
+        options,
+    )?;
     tell(&format!(
         "seckill: note: {}. Before that, `seckill import` the orders that Redis lost before sync had read \
          them, which only your application or payment provider knows, and run `seckill audit`.",
         frozen(&key)
     ));
     Ok(verdict)
+}
+
+fn with_lost_payments(database: &mut Database) -> Result<Vec<OrderRow>> {
+    let mut all = Vec::new();
+    database.each_page_of_orders("redis_lost_payments IS NOT NULL", |rows| {
+        all.extend(rows);
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 fn ask_for_secrets(key: &str, lost: &LostSettings) -> Result<Verdict> {
@@ -112,9 +128,16 @@ fn prepare(
     {
         anyhow::bail!("the sale has no row {row_no} in seckill_orders");
     }
-    rows.retain(|row| !row.is_in_step());
+    rows.retain(|row| !row.is_in_step() || !row.lost_payments.is_empty());
     copy::change_rows(database, place, (rows, sale.server_time()?), |row| {
         let (label, was) = (row.order.label(), row.order.state);
+        // These alone, since the order itself may need nothing.
+        let payments = std::mem::take(&mut row.lost_payments);
+        if !payments.is_empty() {
+            return Ok(say!(
+                "the payments {payments:?} of {label} count as returned"
+            )?);
+        }
         restore::give_up(row);
         let verb = if options.dry_run {
             "would give"
@@ -195,7 +218,12 @@ fn record(
 }
 
 /// Whatever Redis answered, a row that is still `lacking` has not been restored.
-fn report(results: &Results, mut lacking: HashSet<i64>, options: &Options) -> Result<Verdict> {
+fn report(
+    results: &Results,
+    mut lacking: HashSet<i64>,
+    paid_twice: &[OrderRow],
+    options: &Options,
+) -> Result<Verdict> {
     let (plan, dry_run) = (&results.plan, options.dry_run);
     let (mut orders, mut ids, mut settings, mut refused) = (0, 0, 0, 0);
     let mut list = |done: &mut usize, subject: &dyn Fn() -> String, refusal: Option<String>| {
@@ -226,6 +254,12 @@ fn report(results: &Results, mut lacking: HashSet<i64>, options: &Options) -> Re
     }
     for (id, _) in &plan.voided_ids {
         list(&mut ids, &|| format!("the voided id {id:?}"), None)?;
+    }
+    for row in paid_twice {
+        let (payments, row_no) = (&row.lost_payments, row.row_no);
+        let subject = || format!("the payments {payments:?} of {}", row.order.label());
+        let reason = format!("it was paid twice. Return them, and add --give-up {row_no}");
+        list(&mut orders, &subject, Some(reason))?;
     }
     for row in &plan.conflicts {
         lacking.remove(&row.row_no);

@@ -107,6 +107,8 @@ pub struct OrderRow {
     pub redis: InRedis,
     /// The named units that it had paid for in a lost history, and did not get back.
     pub lost_units: BTreeSet<Unit>,
+    /// Further payments for it, each of which Redis took after one loss and forgot in another.
+    pub lost_payments: BTreeSet<String>,
     /// What `seckill_units` has for it.
     pub stored_units: BTreeSet<Unit>,
 }
@@ -222,6 +224,11 @@ impl OrderRow {
             redis.state.map(State::word).into(),
             redis.order.as_ref().map(json).into(),
             (self.lost_units.first().map(|_| json(&self.lost_units))).into(),
+            (self
+                .lost_payments
+                .first()
+                .map(|_| json(&self.lost_payments)))
+            .into(),
             redis.number.into(),
             redis.placed_at.into(),
             redis.placed_seq.into(),
@@ -264,6 +271,7 @@ impl OrderRow {
         // Schema 2 wrote words that are no states, where Redis had an older form of the order.
         let state = cells.maybe_text()?.as_deref().map(State::parse);
         let (theirs, lost_units) = (cells.maybe_json()?, cells.maybe_json()?);
+        let lost_payments: Option<_> = cells.maybe_json()?;
         let redis = InRedis {
             absence,
             state: state.filter(|state| *state != State::Unknown),
@@ -288,6 +296,7 @@ impl OrderRow {
             win,
             redis,
             lost_units: lost_units.unwrap_or_default(),
+            lost_payments: lost_payments.unwrap_or_default(),
         })
     }
 }

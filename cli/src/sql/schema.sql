@@ -42,6 +42,7 @@ CREATE TABLE IF NOT EXISTS seckill_orders (
     redis_state VARCHAR(16),
     redis_order {text}, -- since 3
     redis_lost_units {text}, -- since 3
+    redis_lost_payments {text}, -- since 3
     redis_number BIGINT,
     redis_placed_at BIGINT,
     placed_seq BIGINT NOT NULL,

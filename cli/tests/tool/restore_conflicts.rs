@@ -128,3 +128,19 @@ fn a_second_payment_since_a_loss_is_listed_until_it_is_settled(engine: Engine) {
         shop.assert_agrees_with(&database);
     }
 }
+
+#[test]
+fn a_second_payment_outlasts_a_second_loss_and_what_follows_it() {
+    for since in ["AMEND ORDER a DATA x2", "CONFIRM ORDER a PAYMENT P1"] {
+        let (mut shop, database) = after_losing(Engine::Sqlite, "CONFIRM PAYMENT P1", "");
+        shop.lose("CONFIRM ORDER a PAYMENT P2", &database);
+        shop.send(since);
+        for ran in [dry_run(&shop, &database), shop.restore(&database)] {
+            ran.exits(1).prints("\"P2\"").prints("paid twice");
+        }
+        shop.restore_with(&database, GIVE_UP).exits(0);
+        assert_eq!(shop.ask("ORDERS")[0]["payment"], "P1");
+        assert_eq!(shop.orders(), ["ann|a|confirmed|2"]);
+        shop.assert_agrees_with(&database);
+    }
+}

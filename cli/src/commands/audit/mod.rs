@@ -22,6 +22,7 @@ use log::Log;
 use report::Report;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seckill audit sale:1111 --against sqlite:orders.db")]
 pub struct Options {
     /// The sale, or the name of a sale in parts
     pub key: String,

@@ -13,7 +13,7 @@ pub const ADOPTED: &str = "adopted";
 pub type Entry = (i64, String, String, String);
 
 pub fn of_event(sale: &str, event: &Event) -> Entry {
-    let dedup = digest(&json!([sale, kind(event), fact(event)]));
+    let dedup = digest(&(sale, kind(event), fact(event)));
     (event.seq, type_of(event).into(), event.json.clone(), dedup)
 }
 
@@ -24,7 +24,7 @@ pub fn type_of(event: &Event) -> &str {
 /// `lost` is the cursor that had been reached, since two losses may start at one event.
 pub fn of_loss(sale: &str, shared: i64, lost: &str) -> Entry {
     let event = json!({"seq": shared, "type": DIVERGED}).to_string();
-    let dedup = digest(&json!([sale, DIVERGED, shared, lost]));
+    let dedup = digest(&(sale, DIVERGED, shared, lost));
     (shared, DIVERGED.into(), event, dedup)
 }
 
@@ -45,15 +45,14 @@ fn kind(event: &Event) -> &str {
 fn fact(event: &Event) -> Value {
     match &event.body {
         Body::Order { order, was, .. } => {
-            let name = order
-                .id
-                .as_ref()
-                .map_or(json!(order.placed_at), |id| json!(id));
-            let mut lines = order.items.clone();
-            lines.sort();
+            let name = (order.id.as_deref()).map_or_else(|| order.placed_at.into(), Value::from);
             // An order reaches each state once, but may be amended or partly refunded many times.
             let which = match kind(event) {
-                "amended" if was.as_ref() != Some(&order.items) => json!([order.revision, lines]),
+                "amended" if was.as_ref() != Some(&order.items) => {
+                    let mut lines = order.items.clone();
+                    lines.sort();
+                    json!([order.revision, lines])
+                }
                 "amended" if order.state == State::Placed => {
                     json!([order.revision, order.expires_at, order.data])
                 }
@@ -61,7 +60,7 @@ fn fact(event: &Event) -> Value {
                 "returned" => json!(order.refunds.last().map(|refund| &refund.id)),
                 _ => Value::Null,
             };
-            json!([order.user, name, which])
+            Value::Array(vec![order.user.as_str().into(), name, which])
         }
         Body::Voided(id) => json!(id),
         Body::Item { change, .. } if change.id.is_some() => {
@@ -72,8 +71,8 @@ fn fact(event: &Event) -> Value {
 }
 
 /// 128 bits, in hexadecimal.
-fn digest(fact: &Value) -> String {
-    let hash = Sha256::digest(fact.to_string());
+fn digest(fact: &impl serde::Serialize) -> String {
+    let hash = Sha256::digest(serde_json::to_vec(fact).expect("it is plain data"));
     let half = hash.first_chunk().expect("it has 32 bytes");
     format!("{:032x}", u128::from_be_bytes(*half))
 }

@@ -26,6 +26,9 @@ const FULL_PAUSE: Duration = Duration::from_millis(20);
 const FULL_QUIET: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  seckill relay sale:1111 paid --types confirmed,refunded --maxlen 100000"
+)]
 #[group(skip)]
 pub struct Options {
     #[command(flatten)]

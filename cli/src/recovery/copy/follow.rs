@@ -18,12 +18,14 @@ pub fn new_row(row_no: i64, order: &Order, seq: i64) -> OrderRow {
             ..InRedis::default()
         },
         lost_units: BTreeSet::new(),
+        lost_payments: BTreeSet::new(),
         stored_units: BTreeSet::new(),
     }
 }
 
 pub fn follow(row: &mut OrderRow, event: &Event, order: &Order) {
     let is_in_step = row.is_in_step();
+    keep_second_payment(row, &order.payment);
     // A restore wins nothing, and neither does an event that is read again.
     if let Some(at) = won_at(event, order).filter(|_| is_in_step || !event.adopted) {
         let event = (event.at, event.seq);
@@ -63,8 +65,18 @@ pub fn follow(row: &mut OrderRow, event: &Event, order: &Order) {
     row.redis.seq = event.seq;
 }
 
+/// For a row whose record of Redis's form of the order is about to be replaced.
+fn keep_second_payment(row: &mut OrderRow, present: &Option<String>) {
+    let theirs = row.redis.order.as_ref().and_then(|it| it.payment.clone());
+    if row.order.has_another_payment(&theirs) {
+        row.lost_payments.extend(theirs);
+    }
+    (row.lost_payments).retain(|payment| Some(payment) != present.as_ref());
+}
+
 /// To Redis, a lost order whose id is voided is a cancelled one.
 pub fn void(row: &mut OrderRow, seq: i64) {
+    keep_second_payment(row, &None);
     row.redis = InRedis {
         state: Some(State::Cancelled),
         placed_seq: seq,
