@@ -231,10 +231,10 @@ fn one_users_many_unnamed_orders_are_each_read_a_few_times() {
 
 #[test]
 fn the_manuals_query_finds_all_that_must_ship() {
-    let manual = include_str!("../../../docs/tool.md");
+    let manual = include_str!("../../../docs/database.md");
     let query = manual
         .split("```sql\n")
-        .nth(1)
+        .find(|block| block.starts_with("SELECT user_id"))
         .unwrap()
         .split(';')
         .next()

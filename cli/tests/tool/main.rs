@@ -68,6 +68,7 @@ mod schema;
 mod second_sale;
 mod sql_servers;
 mod statements;
+mod statements_once;
 mod sync;
 mod terminal;
 mod train;

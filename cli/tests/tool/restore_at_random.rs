@@ -8,7 +8,7 @@ const SEATS: &str =
 const CODES: &str = "UNIT ITEM code ADD SECRETS c0 k0 c1 k1 c2 k2 c3 k3 c4 k4 c5 k5 c6 k6 c7 k7";
 
 /// The codes come first, since that is where they stand once they have been loaded again.
-fn open(shop: &mut Shop, rules: &str, x: u8, y: u8) {
+pub fn open(shop: &mut Shop, rules: &str, x: u8, y: u8) {
     shop.send(&format!(
         "CREATE LIMIT NONE HOLD 1h {rules}\n{CODES}\nSTOCK.SET {x} ITEM x\n{SEATS}\nSTOCK.SET {y} ITEM y"
     ));
@@ -22,7 +22,7 @@ fn load_codes_if_gone(shop: &mut Shop, database: &Database) {
 }
 
 /// `SECKILL_SEEDS` asks for a longer trial.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("SECKILL_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
@@ -326,7 +326,7 @@ fn about_units(random: &mut fastrand::Rng, user: u8, order: &str) -> String {
     }
 }
 
-fn act_at_random(shop: &mut Shop, random: &mut fastrand::Rng) {
+pub fn act_at_random(shop: &mut Shop, random: &mut fastrand::Rng) {
     for _ in 0..30 {
         let (user, id) = (random.u8(..3), random.u8(..6));
         let (item, qty) = (

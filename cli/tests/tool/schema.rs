@@ -241,6 +241,16 @@ fn a_migration_takes_no_column_from_the_shop(engine: Engine) {
     );
 }
 
+#[test]
+fn a_column_of_a_killed_migration_is_told_from_the_shops_own() {
+    let (database, shop) = release(1, Engine::Sqlite);
+    database.query("ALTER TABLE seckill_orders ADD COLUMN revision BIGINT NOT NULL DEFAULT 1");
+    database.query("UPDATE seckill_orders SET revision = 7 WHERE order_id = 'd'");
+    (shop.sync_with(&database, &[])).fails("has a column revision of your own");
+    database.query("UPDATE seckill_orders SET revision = 1");
+    shop.sync(&database);
+}
+
 fn tables_of_a_later_version_are_left_alone(engine: Engine) {
     let (database, mut shop) = (Database::new(engine), Shop::with("STOCK.SET 5"));
     let mut sync = shop.follow(&database);

@@ -8,30 +8,27 @@ on_each_database!(
     a_bad_statement_stops_it_at_the_start,
     a_refused_event_holds_back_only_its_order,
     an_update_that_matches_no_row_is_refused,
-    a_loss_and_a_restore_apply_nothing_twice,
-    orders_that_the_shop_may_have_are_not_guessed_at,
-    kills_and_rivals_apply_nothing_twice,
 );
 
 const SALE: &str = "STOCK.SET 10 ITEM 1\nSTOCK.SET 10 ITEM 2\nCONFIG LIMIT NONE HOLD 1h";
 const NOTHING: [&str; 0] = [];
 
 /// The file that the manual shows.
-fn manual() -> String {
+pub fn manual() -> String {
     let page = std::fs::read_to_string(testkit::repository().join("docs/migrating.md")).unwrap();
     let (_, rest) = page.split_once("```sql\n").unwrap();
     rest.split_once("```").unwrap().0.into()
 }
 
 /// A sale, and the shop's tables. `t_order` has no key, so an order that came twice would show.
-struct Own {
-    shop: Shop,
-    database: Database,
+pub struct Own {
+    pub shop: Shop,
+    pub database: Database,
     file: String,
 }
 
 impl Own {
-    fn new(engine: Engine) -> Self {
+    pub fn new(engine: Engine) -> Self {
         let (shop, database) = (Shop::with(SALE), Database::new(engine));
         let time = match engine {
             Engine::Postgres => "TIMESTAMP(3)",
@@ -52,36 +49,29 @@ impl Own {
         }
     }
 
-    fn write(&self, statements: impl AsRef<[u8]>) {
+    pub fn write(&self, statements: impl AsRef<[u8]>) {
         std::fs::write(&self.file, statements).unwrap();
     }
 
-    fn sync(&self, options: &[&str]) -> Ran {
+    pub fn sync(&self, options: &[&str]) -> Ran {
         let options = [&["--statements", &self.file], options].concat();
         self.shop.sync_with(&self.database, &options)
     }
 
-    fn follow(&self) -> Running {
+    pub fn follow(&self) -> Running {
         let url = &self.database.url;
         (self.shop).start(&["sync", "s", "--to", url, "--statements", &self.file])
     }
 
-    fn lose(&mut self, lines: &str) {
-        let before = self.shop.client.dump("s");
-        self.shop.send(lines);
-        self.sync(&[]).exits(0);
-        self.shop.client.restore("s", &before).unwrap();
-    }
-
-    fn orders(&self) -> Vec<String> {
+    pub fn orders(&self) -> Vec<String> {
         (self.database).query("SELECT user_id, id, status, qty FROM t_order ORDER BY user_id")
     }
 
-    fn stock(&self) -> Vec<String> {
+    pub fn stock(&self) -> Vec<String> {
         self.database.query("SELECT stock FROM t_good ORDER BY id")
     }
 
-    fn pending(&self) -> Vec<String> {
+    pub fn pending(&self) -> Vec<String> {
         self.database.query(
             "SELECT order_id, type, CASE WHEN error IS NULL THEN 'waits' ELSE 'refused' END \
              FROM seckill_pending ORDER BY row_no",
@@ -90,7 +80,7 @@ impl Own {
 
     /// After a sync, the shop's tables say what Redis says.
     #[track_caller]
-    fn assert_agrees(&mut self) {
+    pub fn assert_agrees(&mut self) {
         self.sync(&[]).exits(0);
         let (mut ours, mut theirs) = (self.orders(), self.shop.orders());
         ours.sort();
@@ -300,114 +290,6 @@ fn an_update_that_matches_no_row_is_refused(engine: Engine) {
     own.write(manual().replace("UPDATE t_order", "-- optional\nUPDATE t_order"));
     own.sync(&[]).exits(0);
     assert_eq!(own.stock(), ["9", "9"]);
-}
-
-fn a_loss_and_a_restore_apply_nothing_twice(engine: Engine) {
-    let mut own = Own::new(engine);
-    own.shop.send("BUY 1 ORDER a ITEM 1 1");
-    own.lose(
-        "CONFIRM ORDER a PAYMENT p\nBUY 2 ORDER b ITEM 1 2\nBUY 3 ORDER c ITEM 2 2
-         CONFIRM ORDER c\nREFUND ORDER c ITEM 2 1 ID r\nBUY 4 ORDER d ITEM 2 1\nBUY 6 ORDER f ITEM 2 1",
-    );
-    // Another order takes a lost number, and two things are sent again.
-    (own.shop).send("BUY 5 ORDER e ITEM 1 1\nBUY 2 ORDER b ITEM 1 2\nCONFIRM ORDER a PAYMENT p");
-    own.sync(&[]).exits(0).tells("DIVERGED");
-    assert_eq!(own.stock(), ["6", "7"]);
-    // What only `restore` sees is left for `sync`.
-    own.shop.send("CANCEL ORDER e\nCANCEL ORDER f");
-    (own.shop.restore_with(&own.database, &["--give-up", "4"])).exits(0);
-    assert_eq!(own.pending().len(), 3);
-    own.sync(&[]).exits(0);
-    let orders = own.orders();
-    assert_eq!(
-        orders.join(" "),
-        "1|a|confirmed|1 2|b|placed|2 3|c|confirmed|1 4|d|cancelled|1 5|e|cancelled|1 6|f|cancelled|1"
-    );
-    own.shop.client.ok("DEL s");
-    own.shop.restore(&own.database).exits(0);
-    own.assert_agrees();
-
-    // The manual's repair of rows that were deleted.
-    (own.database).query("DELETE FROM seckill_orders WHERE order_id = 'b'");
-    (own.database).query("UPDATE seckill_sales SET event_cursor = '0'");
-    own.assert_agrees();
-    assert_eq!(own.orders(), orders);
-    own.shop.send("CANCEL ORDER b");
-    own.assert_agrees();
-}
-
-fn orders_that_the_shop_may_have_are_not_guessed_at(engine: Engine) {
-    for choice in ["apply", "skip"] {
-        let mut own = Own::new(engine);
-        let has = |own: &Own, user, state| {
-            if choice == "skip" {
-                let columns = "t_order (id, user_id, qty, status)";
-                let values = format!("('o{user}', {user}, 1, '{state}')");
-                (own.database).query(&format!("INSERT INTO {columns} VALUES {values}"));
-                (own.database).query("UPDATE t_good SET stock = stock - 1 WHERE id = 1");
-            }
-        };
-        own.shop.send("BUY 1 ORDER o1 ITEM 1 1\nCONFIRM ORDER o1");
-        own.shop.sync(&own.database);
-        has(&own, 1, "confirmed");
-        own.sync(&[]).fails("--existing");
-        own.sync(&["--existing", choice]).exits(0);
-        own.assert_agrees();
-
-        let file = "user_id,order_id,item,state\n2,o2,1,placed\n";
-        own.shop.feed("import", file, &[]).exits(0);
-        (own.shop).send("IMPORT 3 ORDER o3 ITEM 1 1 CONFIRMED\nCANCEL ORDER o2");
-        has(&own, 2, "placed");
-        has(&own, 3, "confirmed");
-        (own.shop.sync_with(&own.database, &[])).fails("needs --statements");
-        own.sync(&[]).exits(1).tells("--existing");
-        own.sync(&["--existing", choice]).exits(0);
-        own.shop.feed("import", file, &[]);
-        own.assert_agrees();
-    }
-}
-
-fn kills_and_rivals_apply_nothing_twice(engine: Engine) {
-    let mut own = Own::new(engine);
-    own.shop.send("STOCK.SET 1000 ITEM 1");
-    (own.database).query("UPDATE t_good SET stock = 1000 WHERE id = 1");
-    for round in 1..5 {
-        let (mut rivals, seq) = ([own.follow(), own.follow()], own.shop.events());
-        for n in round * 100..round * 100 + 70 {
-            own.shop.send(&format!("BUY {n} ORDER o{n} ITEM 1 1"));
-        }
-        rivals[0].until("it has moved", || own.database.seq() > seq);
-    }
-    own.assert_agrees();
-}
-
-#[test]
-fn a_fault_that_passes_is_no_refusal() {
-    for engine in [Engine::MariaDb, Engine::Postgres] {
-        let mut own = Own::new(engine);
-        let obstacle = Database::at(&own.database.url);
-        let mut sync = own.follow();
-        sync.until("it has begun", || own.database.seq() > 0);
-        obstacle.query("BEGIN");
-        obstacle.query("UPDATE t_good SET stock = 10");
-        own.shop.send("BUY 1 ORDER a ITEM 1 1");
-        let (find, end) = match engine {
-            Engine::Postgres => (
-                "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-                "SELECT pg_terminate_backend(ID)",
-            ),
-            _ => (
-                "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'UPDATE t_good%'",
-                "KILL ID",
-            ),
-        };
-        sync.until("it waits", || !own.database.query(find).is_empty());
-        (own.database).query(&end.replace("ID", &own.database.query(find)[0]));
-        sync.until_it_says("trying again");
-        obstacle.query("ROLLBACK");
-        sync.until_it_says("working again").never_shows("REFUSED");
-        own.assert_agrees();
-    }
 }
 
 #[test]
