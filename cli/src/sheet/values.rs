@@ -12,7 +12,9 @@ const ID_BYTES_MAX: usize = 256;
 const TEXT_BYTES_MAX: usize = 1024;
 const UNIX_MS: RangeInclusive<i64> = 100_000_000_000..=253_402_300_799_999;
 /// What spreadsheets and SQL clients write where they have no value.
-const NO_VALUES: &str = r"#N/A #REF! #VALUE! #NAME? #DIV/0! #NUM! #NULL! NULL \N";
+const NO_VALUES: [&str; 9] = [
+    "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "NULL", r"\N",
+];
 
 /// Stands between a cell's text and the reason why it cannot be read as it is. No workbook has it.
 const FLAW: char = '\u{FFFE}';
@@ -28,7 +30,7 @@ pub(super) fn apart_from_flaw(cell: &str) -> (&str, Option<&str>) {
 }
 
 pub(super) fn is_no_value(cell: &str) -> bool {
-    NO_VALUES.split(' ').any(|mark| mark == cell)
+    NO_VALUES.contains(&cell)
 }
 
 /// Whether a spreadsheet would compute it, with any number of guards in front.
@@ -143,14 +145,15 @@ fn damage(id: &str) -> Option<&'static str> {
 pub fn id(cell: &str) -> Result<String, String> {
     let literal = unwrapped(cell);
     let id = literal.as_deref().unwrap_or_else(|| unguarded(cell));
-    let shown: String = id.chars().take(60).collect();
+    let shown = || String::from_iter(id.chars().take(60));
     if id.is_empty() {
         Err(format!(
             "{cell} is an empty text. Fill the cell in, or empty it"
         ))
     } else if id.contains(['\n', '\r']) {
         Err(format!(
-            "{shown:?} runs over several lines. Is a double quote not closed?"
+            "{:?} runs over several lines. Is a double quote not closed?",
+            shown()
         ))
     } else if id.len() > ID_BYTES_MAX {
         Err(format!(
@@ -158,7 +161,7 @@ pub fn id(cell: &str) -> Result<String, String> {
             id.len()
         ))
     } else if id.contains(char::is_control) {
-        Err(format!("{shown:?} holds an invisible character"))
+        Err(format!("{:?} holds an invisible character", shown()))
     } else if let Some(damage) = damage(id).filter(|_| literal.is_none()) {
         Err(format!(
             "{id:?} {damage}. If it is the real id, write {}",
