@@ -50,7 +50,8 @@ Database URLs:
   any mode but statement. With MySQL, max_allowed_packet must hold your largest order.
 
 In a password, write / ? # % @ as %2F %3F %23 %25 %40.
-A key is UTF-8 without ://. In a cluster, braces in a key must form a hash tag.";
+A key is UTF-8 without ://, and at most 256 bytes to go into SQL, which knows a sale by its key alone.
+In a cluster, braces in the name of a sale or a stream must form a hash tag.";
 
 /// Loads and watches a seckill sale, and lands its orders in SQL exactly once.
 ///
