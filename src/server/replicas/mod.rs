@@ -8,6 +8,8 @@ mod held;
 mod marks;
 mod notice;
 mod repair;
+#[cfg(test)]
+mod tests;
 mod tracker;
 mod watch;
 

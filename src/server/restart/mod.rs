@@ -2,6 +2,8 @@
 
 mod guard;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub use guard::{
     finish_start, note_caught_up, note_counted, note_format, note_loading, note_role, note_sale,
