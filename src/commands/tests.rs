@@ -1,9 +1,22 @@
+use super::durability::{Durability, Waits};
 use super::*;
-use crate::sale::{Sale, UnixMs};
+use crate::sale::{Fault, Rules, Sale, UnixMs};
 
-struct Clock;
+/// A server that cannot hold a reply back, as in a script.
+#[derive(Clone, Copy)]
+struct Server {
+    conditions: Conditions,
+    may_write: bool,
+    is_in_transaction: bool,
+}
 
-impl Host for Clock {
+const ALONE: Server = Server {
+    conditions: Conditions::NONE,
+    may_write: true,
+    is_in_transaction: false,
+};
+
+impl Host for Server {
     fn now(&self) -> UnixMs {
         UnixMs(1_800_000_000_000)
     }
@@ -21,7 +34,7 @@ impl Host for Clock {
     }
 
     fn conditions(&self) -> Conditions {
-        Conditions::NONE
+        self.conditions
     }
 
     fn may_evict(&self) -> bool {
@@ -29,11 +42,11 @@ impl Host for Clock {
     }
 
     fn may_write(&self) -> bool {
-        true
+        self.may_write
     }
 
     fn is_in_transaction(&self) -> bool {
-        false
+        self.is_in_transaction
     }
 
     fn may_block(&self) -> bool {
@@ -85,7 +98,7 @@ impl Bench {
         };
         let mut call = Call {
             command,
-            host: &Clock,
+            host: &ALONE,
             key: &mut self.sale,
             out,
         };
@@ -186,4 +199,38 @@ fn only_so_many_orders_of_a_user_are_adopted_with_one_number() {
     assert!((0..64).all(|n| adopt(n) == "OK"));
     assert!(adopt(64).starts_with("ERR 64 unnamed orders"));
     assert_eq!(adopt(63), "OK");
+}
+
+#[test]
+fn no_write_vouches_for_what_the_server_could_take_back() {
+    // For a write that waits by the rule, always, and never.
+    let faults_if = |change: fn(&mut Server)| {
+        let mut server = ALONE;
+        change(&mut server);
+        [Waits::ByRule, Waits::Always, Waits::Never].map(|waits| {
+            let durability = Durability::check(&server, waits, &Rules::default());
+            durability.and_then(Durability::check_vouching).err()
+        })
+    };
+    assert_eq!(
+        faults_if(|it| it.conditions.awaits_replicas = true),
+        [Some(Fault::CannotWait), Some(Fault::MustWait), None]
+    );
+    assert_eq!(
+        faults_if(|it| it.conditions.lacks_state_file = true),
+        [Some(Fault::NoStateFile), Some(Fault::NoStateFile), None]
+    );
+    assert_eq!(
+        faults_if(|it| it.may_write = false),
+        [Some(Fault::NoRightToWrite); 3]
+    );
+    assert_eq!(faults_if(|it| it.is_in_transaction = true), [None; 3]);
+    assert_eq!(
+        faults_if(|it| it.conditions.drops_transactions = true),
+        [None; 3]
+    );
+    assert_eq!(
+        faults_if(|it| (it.conditions.drops_transactions, it.is_in_transaction) = (true, true)),
+        [Some(Fault::DroppedOnReplay); 3]
+    );
 }

@@ -20,7 +20,8 @@ pub const PREFETCH_GROUP: usize = 32;
 /// Above the longest order that `ORDERS` can give.
 pub const ORDER_JSON_BYTES_MAX: usize = 2 << 20;
 
-pub const ITEM_UNITS_MAX: usize = 1_000_000;
+/// Unit tests have a smaller item, so that they can fill it.
+pub const ITEM_UNITS_MAX: usize = if cfg!(test) { 10_000 } else { 1_000_000 };
 /// In an order, over all its refunds, and in one `UNIT` command.
 pub const ORDER_UNITS_MAX: usize = 1000;
 pub const SECRET_BYTES_MAX: usize = 1024;

@@ -7,10 +7,10 @@ use crate::sale::state::Sale;
 use crate::sale::terms::State::*;
 use crate::sale::terms::*;
 
-type Flaw<T> = fn(&mut T);
+pub type Flaw<T> = fn(&mut T);
 
 #[track_caller]
-fn admits_only<'a, T: Copy>(
+pub fn admits_only<'a, T: Copy>(
     sale: &Sale,
     record: impl Fn(T) -> Record<'a>,
     sound: T,
@@ -24,7 +24,7 @@ fn admits_only<'a, T: Copy>(
     }
 }
 
-fn put(order: Order) -> Record {
+pub fn put(order: Order) -> Record {
     let (at, adopted) = (NOW, true);
     Record::Put(Put { at, order, adopted })
 }
@@ -106,6 +106,7 @@ fn a_new_order_has_stock_and_names_of_its_own() {
         |it| it.lines = Lines::SINGLE,
         |it| it.lines = Lines(&[2, 1]),
         |it| it.revision = 0,
+        |it| it.places = Places(&[1 << 4, 1]),
     ];
     admits_only(&sale_after(SHOP), Record::New, body, flaws);
 }

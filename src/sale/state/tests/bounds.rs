@@ -1,9 +1,10 @@
 //! The limits on what a sale keeps and on what a command walks, and names that share a hash.
 
-use super::{NOW, SHOP, repeated, sale_after};
+use super::{HALL, NOW, SHOP, repeated, sale_after};
+use crate::Sandbox;
 use crate::sale::limits::{
-    CHAIN_STEPS_MAX, EVENTS_MAX, ITEMS_MAX, LISTED_ITEMS_MAX, ORDERS_MAX, RANK_STEPS_MAX,
-    REFUNDED_LINES_MAX, UNITS_MAX,
+    BASKET_LINES_MAX, CHAIN_STEPS_MAX, EVENTS_MAX, ITEM_UNITS_MAX, ITEMS_MAX, LISTED_ITEMS_MAX,
+    ORDERS_MAX, RANK_STEPS_MAX, REFUNDED_LINES_MAX, SAME_NAMES_MAX, UNITS_MAX,
 };
 use crate::sale::state::ids::order_hash;
 use crate::sale::state::{Buyer, Id, Sale};
@@ -58,7 +59,54 @@ fn a_sale_has_only_so_many_items() {
 }
 
 #[test]
+fn an_item_has_only_so_many_units() {
+    let mut sale = sale_after(HALL);
+    let room_for = |count| sale.check_room_for_units(Some(Name(b"seat")), count, false);
+    assert_eq!(room_for(ITEM_UNITS_MAX - 4), Ok(()));
+    assert_eq!(room_for(ITEM_UNITS_MAX - 3), Err(Fault::TooManyUnits));
+
+    for count in 5..=ITEM_UNITS_MAX + 1 {
+        let (name, items) = (count.to_string(), &mut sale.accounts.items);
+        let (name, secret) = (Name(name.as_bytes()), None);
+        items.add_unit(0, Unit { name, secret }, None);
+        items.set_total(0, count as u64 - 1);
+        if count >= ITEM_UNITS_MAX {
+            assert_loads(&sale, count == ITEM_UNITS_MAX);
+        }
+    }
+}
+
+#[test]
+fn same_compares_only_so_many_names() {
+    let mut sandbox = Sandbox::new(1);
+    let mut call = |line: String| sandbox.call(&Vec::from_iter(line.split(' '))).unwrap();
+    let (unlike, mut lines) = (SAME_NAMES_MAX / 100, String::new());
+    call("SECKILL.CREATE s LIMIT NONE".into());
+    for leg in 0..100 {
+        let names = String::from_iter((0..unlike).map(|n| format!("{}-{n} ", leg.min(1))));
+        call(format!("SECKILL.UNIT s ITEM {leg} ADD NAMES {names}y z"));
+        lines += &format!("ITEM {leg} 2 ");
+    }
+    let check = format!("SECKILL.CHECK s ann {lines}SAME TOGETHER");
+    assert_eq!(call(check.clone()), "NO_FIT");
+    call("SECKILL.UNIT s ITEM 0 DROP 0-0 0-1".into());
+    assert_eq!(call(check), "OK");
+}
+
+#[test]
+fn a_basket_that_is_forgotten_leaves_room_for_another() {
+    let mut sale = sale_after("CREATE");
+    for _ in 0..=BASKET_LINES_MAX {
+        sale.demand.remember(Lines::SINGLE, NOW);
+        assert_eq!(sale.demand.baskets(0).len(), 1);
+        sale.demand.forget(Lines::SINGLE);
+    }
+}
+
+#[test]
 fn only_what_is_kept_fills_a_sale() {
+    let hall = sale_after(HALL);
+    assert_eq!(hall.kept_count(), 1 + hall.event_count() + 5 + 9999);
     let mut sale = sale_after(SHOP);
     sale.drop_events_to(3);
     let events = sale.event_count() - 3;

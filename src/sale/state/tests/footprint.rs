@@ -50,6 +50,12 @@ fn each_part_knows_its_size() {
     assert_true_to!(2, sale.journal, sale.buyers);
     assert_true_to!(2, sale.accounts.quotas, sale.accounts.lists);
 
+    let mut part = busy_part();
+    assert_true_to!(2, part.demand);
+    assert_true_to!(10, part.flows);
+}
+
+fn busy_part() -> Sale {
     let mut part = sale_of(&[
         "CREATE PART 0 PARTS 2",
         &repeated(300, "STOCK.SET 9 ITEM #\nGIVE 1 1 ITEM #\nALONE YES ITEM #"),
@@ -60,16 +66,16 @@ fn each_part_knows_its_size() {
         part.demand
             .remember(Lines::pack([line], &mut LinesBuffer::new()), NOW);
     });
-    assert_true_to!(2, part.demand);
-    assert_true_to!(10, part.flows);
+    part
 }
 
 #[test]
 fn the_parts_add_up() {
-    let sale = Box::new(busy_sale());
-    let said = sale.memory_bytes() as i64;
-    let freed = -allocation_counter::measure(|| drop(sale)).bytes_current;
-    assert!((said - freed).abs() < freed / 50, "{said} of {freed} bytes");
+    for sale in [busy_sale(), busy_part()].map(Box::new) {
+        let said = sale.memory_bytes() as i64;
+        let freed = -allocation_counter::measure(|| drop(sale)).bytes_current;
+        assert!((said - freed).abs() < freed / 50, "{said} of {freed} bytes");
+    }
 }
 
 #[test]
@@ -118,4 +124,34 @@ fn no_win_is_dated_once_the_last_period_is_gone() {
     assert!(sale_of(&["CREATE", quota]).quotas().have_periods());
     let removed = sale_of(&["CREATE", quota, "QUOTA daily NONE"]);
     assert!(!removed.quotas().have_periods());
+}
+
+#[test]
+fn units_know_their_size() {
+    let names = |row| String::from_iter((0..1000).map(|n| format!(" {row}-{n}")));
+    let rows = (0..9).map(|row| format!("UNIT ADD ROW {row} NAMES{}", names(row)));
+    let mut hall = sale_after(&Vec::from_iter(rows).join("\n"));
+    let mut table = Box::new(std::mem::take(hall.accounts.items.units_mut(0)));
+    assert_true_to!(0, table);
+
+    let mut legs = sale_after(&repeated(300, "UNIT ITEM # ADD NAMES a"));
+    assert_true_to!(1, legs.accounts.items);
+}
+
+#[test]
+fn a_regular_s_unnamed_orders_and_a_quota_s_gains_are_counted() {
+    let orders = repeated(500, "BUY ann\nCANCEL USER ann");
+    let mut regular = sale_of(&["STOCK.SET 1 LIMIT NONE", &orders]);
+    assert_true_to!(10, regular.buyers);
+
+    let quota = "QUOTA daily 9 EVERY 1d FROM 100000000000 ITEM first";
+    let items = repeated(500, "ITEM #").replace('\n', " ");
+    let stock = repeated(500, "STOCK.SET 1 ITEM #");
+    let mut grown = sale_of(&[
+        "STOCK.SET 1 ITEM first",
+        &stock,
+        quota,
+        &format!("{quota} {items}"),
+    ]);
+    assert_true_to!(10, grown.accounts.quotas);
 }

@@ -1,6 +1,6 @@
 //! Snapshots with a good checksum and one thing wrong, and chunks that do not belong together.
 
-use super::{BAD_NAME, NOW, PART, RAFFLE, SHOP, bytes_of, repeated, sale_after};
+use super::{BAD_NAME, HALL, NOW, PART, RAFFLE, SHOP, bytes_of, repeated, sale_after};
 use crate::sale::format::Entry::{self, *};
 use crate::sale::format::{Chunk, Chunker, Condition, Logged, Tip, unseal};
 use crate::sale::state::{Progress, Sale};
@@ -106,6 +106,35 @@ fn each_entry_must_fit_those_before_it() {
 }
 
 #[test]
+fn units_must_fit_their_item() {
+    let hall = sale_after(HALL);
+    stops_at! { &hall,
+        Unit { unit, .. } => unit.name = BAD_NAME,
+        Unit { unit, .. } => unit.name = Name(b"c1"),
+        Unit { unit, .. } => unit.secret = None,
+        Unit { row, .. } => *row = Some(Some(BAD_NAME)),
+        Unit { row, unit, .. } if unit.secret.is_none() => *row = Some(Some(Name(b"A"))),
+    }
+    let one_more = forged(&hall, Condition::Whole, |entries, _| {
+        for entry in entries {
+            if let Item { total, .. } = entry {
+                *total += 1;
+            }
+        }
+    });
+    assert_eq!(Sale::default().load(&one_more), Err(Corrupt::Malformed));
+}
+
+#[test]
+fn a_quota_has_gained_only_items_that_it_lists_and_each_once() {
+    let quota = "QUOTA daily 9 EVERY 1d FROM 100000000000 ITEM seat";
+    stops_at! { &sale_after(&format!("{HALL}\n{quota}\n{quota} ITEM code ITEM mug")),
+        Gained { item, .. } => *item = 3,
+        Gained { item, .. } => *item = 1,
+    }
+}
+
+#[test]
 fn a_snapshot_must_end_where_its_header_says() {
     let flaws: [fn(&mut Vec<Entry>, &mut Tip); 5] = [
         |entries, _| entries.clear(),
@@ -148,8 +177,11 @@ fn an_event_needs_an_epoch() {
 fn a_sale_that_was_saved_damaged_loads_damaged_whatever_it_holds() {
     let chunk = forged(&sale_after(SHOP), Condition::Damaged, |it, _| it.reverse());
     let mut sale = Sale::default();
-    assert_eq!(sale.load(&chunk), Ok(Progress::Done));
-    assert!(sale.is_damaged());
+    // The second time stands for a later chunk.
+    for _ in 0..2 {
+        assert_eq!(sale.load(&chunk), Ok(Progress::Done));
+        assert!(sale.is_damaged_for_good());
+    }
 }
 
 /// Gives the result of the last.
@@ -202,6 +234,8 @@ fn chunks_come_in_order_and_from_one_sale() {
         assert_eq!(result, expected, "case {case}");
         assert_eq!(sale.is_damaged(), expected.is_err(), "case {case}");
     }
+    let unfinished = load(&[first]).1;
+    assert!(unfinished.is_damaged() && !unfinished.is_damaged_for_good());
 }
 
 #[test]

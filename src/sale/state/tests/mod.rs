@@ -1,9 +1,11 @@
 //! What no command can show: forged records and snapshots, and what a sale takes in memory.
 
 mod admitting;
+mod admitting_units;
 mod bounds;
 mod footprint;
 mod loading;
+mod restarting;
 mod work;
 
 use super::Sale;
@@ -45,6 +47,14 @@ const RAFFLE: &str = "CREATE QUEUE 9 DRAW 1800000000001
     JOIN ann ORDER a
     JOIN bob ORDER b
     an hour passes";
+
+/// Item 0 has seats: the first is held and the last of four is dropped. Item 1 has secrets, and item 2 counts.
+const HALL: &str = "CREATE LIMIT NONE HOLD 1h
+    UNIT ITEM seat ADD ROW A NAMES a b c d
+    UNIT ITEM code ADD SECRETS c1 AAA c2 BBB
+    STOCK.SET 9999 ITEM mug
+    UNIT ITEM seat DROP d
+    BUY ann ORDER held ITEM seat 1";
 
 /// The replica of a sale that was sent these commands, which lack their prefix and key.
 fn sale_after(script: &str) -> Sale {

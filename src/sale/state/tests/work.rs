@@ -3,8 +3,8 @@
 use super::{NOW, repeated, sale_after};
 use crate::sale::decide::{Change, Confirmation, Purchase, Terms};
 use crate::sale::format::Effect;
-use crate::sale::state::Sale;
-use crate::sale::terms::{Answer, Name, Outcome, Target, Want};
+use crate::sale::state::{BLOCK_WORDS, Sale, UnitTable};
+use crate::sale::terms::{Answer, Name, Outcome, Target, Unit, UnitState, Want};
 
 const FIRST_ITEM: Name = Name(b"0000000000000000");
 
@@ -78,11 +78,41 @@ fn a_regular_s_purchase_does_not_look_through_a_quota_s_items() {
             .join("\n"),
         );
         // The first purchase sums the new quotas up.
-        steps(&mut sale, Answer::Ok, |it| buy(it, b"first"));
+        assert!(steps(&mut sale, Answer::Ok, |it| buy(it, b"first")) > 16 * items);
         [
             steps(&mut sale, Answer::Ok, |it| buy(it, b"last")),
             steps(&mut sale, Answer::OverLimit, |it| buy(it, b"more")),
         ]
     };
     assert_eq!(cost(1000), cost(10));
+}
+
+/// A purchase would find them without these short cuts too, but by a search of the whole item.
+#[test]
+fn an_item_knows_where_its_free_units_are() {
+    let (mut table, block) = (UnitTable::default(), 64 * BLOCK_WORDS as u32);
+    for name in (0..2 * block + 2).map(|n| n.to_string()) {
+        let (name, secret) = (Name(name.as_bytes()), None);
+        table.push(Unit { name, secret }, None);
+    }
+    (0..2 * block).for_each(|place| table.set_state(place, UnitState::Sold));
+    assert_eq!(table.first_free(1), [2 * block]);
+    table.set_state(70, UnitState::Free);
+    assert_eq!(table.free_in_block, [1, 0, 2]);
+    assert_eq!(table.first_free(9), [70, 2 * block, 2 * block + 1]);
+}
+
+#[test]
+fn the_lists_forget_the_turn_and_the_quantity_of_an_order_that_has_left() {
+    let joined = "STOCK.SET 0 LIMIT NONE QUEUE 9\nJOIN ann ORDER a QTY 2\nJOIN bob ORDER b QTY 2";
+    for (leaving, first) in [
+        ("CANCEL ORDER a", Some(2)),
+        ("CANCEL ORDER a\nCANCEL ORDER b", None),
+    ] {
+        let sale = sale_after(&format!("{joined}\n{leaving}"));
+        let (lists, head) = (sale.lists(), sale.lists().head_after(None));
+        assert_eq!(head.map(|(turn, _)| turn.number.0), first);
+        assert_eq!(lists.has_order_between(1, 2), first.is_some());
+        assert!(!lists.has_order_between(2, 9));
+    }
 }
