@@ -2,17 +2,21 @@
 
 use super::{NOW, repeated, sale_after};
 use crate::sale::limits::ITEM_QUOTAS_MAX;
-use crate::sale::state::Sale;
+use crate::sale::state::{Lull, Sale};
 use crate::sale::terms::{Line, Lines, LinesBuffer, Name, Record};
 
-/// Compares what each part says that it takes with what dropping it frees.
+/// Compares what a part says that it takes with what dropping it frees.
+#[track_caller]
+fn assert_is_true_to<T>(percent: i64, part: T, size: fn(&T) -> usize) {
+    let (name, said) = (std::any::type_name::<T>(), size(&part) as i64);
+    let freed = -allocation_counter::measure(|| drop(part)).bytes_current;
+    let is_close = freed > 0 && (said - freed).abs() * 100 <= freed * percent;
+    assert!(is_close, "{name} says {said} of {freed} bytes");
+}
+
 macro_rules! assert_true_to {
     ($percent:literal, $($part:expr),*) => {$(
-        let part = std::mem::take(&mut $part);
-        let said = part.heap_bytes() as i64;
-        let freed = -allocation_counter::measure(|| drop(part)).bytes_current;
-        let is_close = freed > 0 && (said - freed).abs() * 100 <= freed * $percent;
-        assert!(is_close, "{} says {said} of {freed} bytes", stringify!($part));
+        assert_is_true_to($percent, std::mem::take(&mut $part), |part| part.heap_bytes());
     )*};
 }
 
@@ -72,9 +76,7 @@ fn busy_part() -> Sale {
 #[test]
 fn the_parts_add_up() {
     for sale in [busy_sale(), busy_part()].map(Box::new) {
-        let said = sale.memory_bytes() as i64;
-        let freed = -allocation_counter::measure(|| drop(sale)).bytes_current;
-        assert!((said - freed).abs() < freed / 50, "{said} of {freed} bytes");
+        assert_is_true_to(2, sale, |sale| sale.memory_bytes());
     }
 }
 
@@ -154,4 +156,22 @@ fn a_regular_s_unnamed_orders_and_a_quota_s_gains_are_counted() {
         &format!("{quota} {items}"),
     ]);
     assert_true_to!(10, grown.accounts.quotas);
+}
+
+#[test]
+fn the_lists_count_their_indexes_and_their_lull() {
+    let joins = (1..=300).map(|n| format!("STOCK.SET 0 ITEM {n}\nJOIN {n} ORDER {n} ITEM {n} {n}"));
+    let mut sale = sale_of(&[
+        "CREATE LIMIT NONE QUEUE 999",
+        &Vec::from_iter(joins).join("\n"),
+    ]);
+    let busy_lull = || {
+        let mut lull = Box::new(Lull::new(NOW, None));
+        lull.items.extend(0..300);
+        lull.freed.extend((0..300).map(|quota| (quota, 1)));
+        lull
+    };
+    assert_is_true_to(15, busy_lull(), |lull| lull.heap_bytes());
+    *sale.lists().lull() = Some(busy_lull());
+    assert_true_to!(3, sale.accounts.lists);
 }
