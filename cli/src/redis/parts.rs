@@ -10,6 +10,7 @@ use crate::redis::model::{Info, Item, Line, Stock};
 use crate::redis::sale::{PAGE_MAX, Sale, parse, read_info};
 use crate::retry::Transient;
 
+pub const PARTS_MAX: i64 = 256;
 /// So many parts are hardly all on one failed node.
 const PROBES_MAX: usize = 8;
 
@@ -100,6 +101,16 @@ pub fn keys_for(sale: &mut Sale) -> Result<Vec<String>> {
         found.push(sale.key.clone());
     }
     Ok(found)
+}
+
+/// The name and the number of parts of the sale that counts this key as a part, even if it is lost.
+pub fn owner<'a>(link: &Link, key: &'a str) -> Option<(&'a str, usize)> {
+    let (name, part) = key.rsplit_once(':')?;
+    part.parse().ok().filter(|part: &i64| *part < PARTS_MAX)?;
+    let keys = keys(link, name).ok()?;
+    keys.iter()
+        .any(|it| it == key)
+        .then_some((name, keys.len()))
 }
 
 /// Refuses a key that only has the name of a part.

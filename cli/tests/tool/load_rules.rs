@@ -1,4 +1,4 @@
-//! `load` makes a sale with its rules, and undoes nothing when it runs again.
+//! `load` makes a sale with its rules, which it keeps when `load` runs again.
 
 use serde_json::json;
 
@@ -57,50 +57,37 @@ fn a_wrong_rule_or_file_makes_no_sale() {
 }
 
 #[test]
-fn only_the_cells_that_have_changed_in_the_file_change_the_sale() {
+fn the_file_sets_the_items_again_and_each_change_is_listed() {
     let mut shop = Shop::with("");
-    let items = |shop: &mut Shop| {
-        let all = shop.ask("ITEMS");
-        json!([
-            all[0]["total"],
-            all[0]["limit"],
-            all[1]["total"],
-            all[1]["end"]
-        ])
-    };
     shop.feed("load", FILE, &RULES).exits(0);
-    let loaded = items(&mut shop);
-    shop.send("STOCK.SET 6 ITEM tea LIMIT 1\nCONFIG ITEM cup END NONE");
-    shop.feed("load", FILE, &RULES)
-        .exits(0)
-        .prints("\"tea\" keeps its total of 6")
-        .prints("\"tea\" keeps its limit")
-        .prints("\"cup\" keeps its end");
-    assert_eq!(items(&mut shop), json!([6, 1, 4, null]));
-    shop.feed(
-        "load",
-        FILE.replace("10,3", "10,2").replace("cup,4", "cup,9"),
-        &[],
-    )
-    .exits(0);
-    assert_eq!(items(&mut shop), json!([6, 2, 9, null]));
-    shop.feed("load", FILE, &["--overwrite"]).exits(0);
-    assert_eq!(items(&mut shop), loaded);
-
-    shop.client.ok("DEL s");
-    shop.feed("load", FILE, &RULES)
-        .exits(0)
-        .never_shows("keeps");
-    assert_eq!(items(&mut shop), loaded);
+    let loaded = shop.ask("ITEMS");
+    shop.send("STOCK.SET 60 ITEM tea LIMIT 1\nCONFIG ITEM cup END NONE");
+    assert_eq!(
+        shop.feed("load", FILE, &[]).exits(0).lines()[..2],
+        [
+            "changed item \"tea\": total 10 (was 60), limit 3 (was 1)",
+            "changed item \"cup\": end 2031-01-01T00:00:00.000Z (was NONE)"
+        ]
+    );
+    assert_eq!(shop.ask("ITEMS"), loaded);
+    assert_eq!(shop.client.ok("DBSIZE"), 1);
 }
 
 #[test]
-fn a_lost_part_is_not_stocked_again() {
+fn no_part_is_stocked_by_itself_or_after_it_was_lost() {
     let (mut shop, file, parts) = (Shop::with(""), "item,total\ntea,10", ["--parts", "2"]);
     shop.feed("load", file, &parts).exits(0);
     shop.client.ok("DEL s:1");
     shop.feed("load", file, &parts).fails("\"s:1\" is missing");
+    let path = shop.server.dir().join("items.csv");
+    std::fs::write(&path, file).unwrap();
+    let load = |key| shop.run(&["load", key, path.to_str().unwrap()]);
+    for part in ["s:0", "s:1"] {
+        load(part).fails("Load into \"s\", with --parts 2");
+    }
+    load("s:2").exits(0);
     assert_eq!(shop.client.ok("EXISTS s:1"), 0);
+    assert_eq!(shop.client.text("SECKILL.STOCK.GET s:0 ITEM tea"), "5");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::last::LastLoad;
 use super::shares::{share_out, would_undo};
 use super::{Options, Target};
 use crate::redis::model::arguments::{Rule, or_none};
@@ -25,13 +24,12 @@ pub struct Entry {
     pub item: String,
     pub is_new: bool,
     pub total: i64,
-    /// The total that the item keeps instead, because it has been changed since it was set.
+    /// The total that the item keeps instead, because it has been adjusted since it was set.
     pub kept: Option<i64>,
     /// For each target.
     pub shares: Vec<i64>,
-    /// An empty cell lifts a rule. A column that the file lacks leaves it as it is.
-    pub cells: Vec<(&'static str, Option<i64>)>,
-    /// Those of the cells that the last load did not set already.
+    /// An empty cell lifts a rule. A column that the file lacks leaves it as it is. Once the
+    /// entries are settled, only the rules that change are left.
     pub rules: Vec<(&'static str, Option<i64>)>,
 }
 
@@ -47,7 +45,6 @@ impl Entry {
 pub struct Outlook<'a> {
     targets: &'a [Target],
     options: &'a Options,
-    last: LastLoad,
     /// By the first cell of the item: each row's number, total and count of filled cells.
     families: HashMap<String, Vec<(usize, i64, usize)>>,
     known: Known,
@@ -65,13 +62,16 @@ pub fn rule_of(target: &Target, item: &str, rule: &str) -> Option<i64> {
     }
 }
 
+fn is_set(targets: &[Target], item: &str, (rule, value): (&str, Option<i64>)) -> bool {
+    targets.iter().all(|it| rule_of(it, item, rule) == value)
+}
+
 impl<'a> Outlook<'a> {
-    pub fn of(targets: &'a [Target], options: &'a Options, last: LastLoad) -> Self {
+    pub fn of(targets: &'a [Target], options: &'a Options) -> Self {
         let names: HashSet<_> = targets.iter().flat_map(|it| it.items.keys()).collect();
         Self {
             targets,
             options,
-            last,
             families: HashMap::new(),
             items: names.len(),
             known: Known::new(names.into_iter().cloned()),
@@ -89,9 +89,7 @@ impl<'a> Outlook<'a> {
                 "the item has named units, and its total follows them".into(),
             ));
         }
-        let cells = cells(row)?;
-        let mut rules = cells.clone();
-        rules.retain(|&(rule, value)| !self.last.gave(&item, rule, value));
+        let rules = rules(row)?;
         self.check_rules(&item, &rules)?;
         let (family, filled) = row.outline("item");
         (self.families.entry(family.into()).or_default()).push((row.number(), total, filled));
@@ -104,7 +102,7 @@ impl<'a> Outlook<'a> {
                      For variants and warehouses, see the examples in --help"
                 );
                 return Err(Fault("item", problem));
-            } else if let Some((rule, _)) = cells.iter().find(|it| !first.cells.contains(it)) {
+            } else if let Some((rule, _)) = rules.iter().find(|it| !first.rules.contains(it)) {
                 let problem = format!("it differs from row {row}, which is the same item");
                 return Err(Fault(rule, problem));
             }
@@ -127,7 +125,6 @@ impl<'a> Outlook<'a> {
             total,
             kept: None,
             shares: Vec::new(),
-            cells,
             rules,
         });
         Ok(())
@@ -148,10 +145,10 @@ impl<'a> Outlook<'a> {
         let unnamed = present.filter(|(item, _)| !self.places.contains_key(*item));
         let mut units: i64 = unnamed.map(|(_, (share, _))| share.total).sum();
         for (turn, entry) in self.entries.iter_mut().enumerate() {
+            (entry.rules).retain(|&rule| !is_set(self.targets, &entry.item, rule));
             let mut blame = |problem| faults.blame(entry.row, Fault("total", problem));
             let present = Vec::from_iter(self.targets.iter().map(|it| it.share(&entry.item)));
-            let is_old = self.last.gave(&entry.item, "total", Some(entry.total));
-            entry.kept = (!self.options.overwrite && (is_old || would_undo(entry.total, &present)))
+            entry.kept = (!self.options.overwrite && would_undo(entry.total, &present))
                 .then(|| present.iter().map(|share| share.total).sum());
             let shares = match entry.kept {
                 Some(_) => Ok(present.iter().map(|share| share.total).collect()),
@@ -200,6 +197,8 @@ impl<'a> Outlook<'a> {
             ),
         };
         match given("limit").flatten() {
+            // The sale's limit may have been lowered since the item got its own.
+            limit if is_set(self.targets, item, ("limit", limit)) => Ok(()),
             Some(limit) if limit > most => Err(Fault(
                 "limit",
                 format!(
@@ -211,7 +210,7 @@ impl<'a> Outlook<'a> {
     }
 }
 
-fn cells(row: &Row) -> Result<Vec<(&'static str, Option<i64>)>, Fault> {
+fn rules(row: &Row) -> Result<Vec<(&'static str, Option<i64>)>, Fault> {
     let read = |column| {
         let value = row.get(column, |cell| match column {
             _ if cell.eq_ignore_ascii_case("none") => Ok(None),

@@ -1,7 +1,6 @@
 //! `seckill load`: a sale's items, or its units, from a file.
 
 mod entries;
-mod last;
 mod shares;
 mod units;
 
@@ -17,10 +16,7 @@ use crate::redis::sale::{Sale, frozen};
 use crate::sheet::{Sheet, Source};
 use crate::terminal::{count, progress, say, tell};
 use entries::{Entry, Outlook};
-use last::LastLoad;
 use shares::Share;
-
-const PARTS_MAX: i64 = 256;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -40,9 +36,9 @@ pub struct Options {
     #[arg(long)]
     sum: bool,
     /// Make the sale as this many parts, KEY:0 and so on, and share each total out
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=PARTS_MAX))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=parts::PARTS_MAX))]
     parts: Option<u16>,
-    /// Set the file's totals and item rules again, even where they were changed after it was loaded
+    /// Set a total again, even if that undoes a `seckill add`, a STOCK.ADD or a NORESTOCK
     #[arg(long)]
     overwrite: bool,
     /// Do not check that each secret is given once: the amounts of red packets repeat
@@ -109,6 +105,13 @@ struct Target {
 }
 
 pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
+    // The part would get the whole sale's totals. One that is lost would be made as a sale of its own.
+    if let Some((name, count)) = parts::owner(&sale.link, &sale.key) {
+        bail!(
+            "{:?} is one part of a sale. Load into {name:?}, with --parts {count}",
+            sale.key
+        );
+    }
     let mut sheet = Sheet::read(&options.source, &[&entries::COLUMNS, &units::COLUMNS])?;
     match sheet.has("unit") {
         true => units::run(sale, &mut sheet, options)?,
@@ -124,43 +127,24 @@ fn totals(sale: &mut Sale, sheet: &Sheet, options: &Options) -> Result<()> {
     let targets = Target::all(sale, options)?;
     let model = targets.iter().find_map(|target| target.rules.as_ref());
     options.check_rules(sale, model.is_none())?;
-    let last = match options.overwrite {
-        true => LastLoad::default(),
-        false => LastLoad::read(&mut sale.link, &targets)?,
-    };
-    let mut outlook = Outlook::of(&targets, options, last);
+    let mut outlook = Outlook::of(&targets, options);
     let mut faults = sheet.each_row(|row| outlook.admit(row));
     let (entries, units) = outlook.settle(&mut faults);
     faults.check()?;
 
-    if options.dry_run {
-        entries.iter().try_for_each(|entry| show(entry, &targets))?;
-    } else {
+    if !options.dry_run {
         for (part, target) in targets.iter().enumerate().filter(|it| it.1.rules.is_none()) {
             options.create(sale, &target.key, part, model)?;
         }
-        load(sale, &targets, &entries)
-            .and_then(|()| LastLoad::write(&mut sale.link, &targets, &entries))
-            .context("the load stopped, and is safe to run again")?;
+        load(sale, &targets, &entries).context("the load stopped, and is safe to run again")?;
     }
-    let (did, has, keeps) = match options.dry_run {
-        true => ("Would load", "would have", "would keep"),
-        false => ("Loaded", "has", "keeps"),
+    for entry in entries.iter().filter(|it| options.dry_run || !it.is_new) {
+        show(entry, &targets, options.dry_run)?;
+    }
+    let (did, has) = match options.dry_run {
+        true => ("Would load", "would have"),
+        false => ("Loaded", "has"),
     };
-    for entry in &entries {
-        let total = entry.kept.filter(|&kept| kept != entry.total);
-        let old = entry.cells.iter().filter(|it| !entry.rules.contains(it));
-        let rules =
-            old.filter(|(rule, value)| entries::rule_of(&targets[0], &entry.item, rule) != *value);
-        let total = total.map(|total| format!("total of {total}"));
-        for what in total.into_iter().chain(rules.map(|it| it.0.into())) {
-            say!(
-                "item {:?} {keeps} its {what}, which was changed after it was set as in the file. \
-                 To undo that, add --overwrite",
-                entry.item
-            )?;
-        }
-    }
     Ok(say!(
         "{did} {}, {} new. {:?} {has} {} in all{}.",
         count(entries.len(), "item"),
@@ -249,7 +233,7 @@ fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
             sale.key.clone_from(&target.key);
             for entry in kept {
                 bar.inc(1);
-                configure(sale, target, entry)?;
+                configure(sale, entry)?;
             }
             let settings = due
                 .iter()
@@ -275,9 +259,8 @@ fn load(sale: &mut Sale, targets: &[Target], entries: &[Entry]) -> Result<()> {
 }
 
 /// Sets the rules of an item that keeps its total.
-fn configure(sale: &mut Sale, target: &Target, entry: &Entry) -> Result<()> {
-    let is_there = |&(rule, value): &_| entries::rule_of(target, &entry.item, rule) == value;
-    if entry.rules.iter().all(is_there) {
+fn configure(sale: &mut Sale, entry: &Entry) -> Result<()> {
+    if entry.rules.is_empty() {
         return Ok(());
     }
     let mut command = sale.command("SECKILL.CONFIG");
@@ -303,14 +286,24 @@ fn reset(sale: &mut Sale, entry: &Entry, part: usize) -> Result<()> {
     }
 }
 
-fn show(entry: &Entry, targets: &[Target]) -> std::io::Result<()> {
+/// Says how the item differs from what the sale had.
+fn show(entry: &Entry, targets: &[Target], is_dry: bool) -> std::io::Result<()> {
+    let (keeps, change, then) = match is_dry {
+        true => ("would keep", "would change", "now"),
+        false => ("keeps", "changed", "was"),
+    };
     let item = &entry.item;
     let total = targets.iter().map(|it| it.share(item).total).sum::<i64>();
     let mut changes = Vec::new();
     if entry.is_new {
         changes.push(format!("total {}", entry.total));
-    } else if total != entry.total && entry.kept.is_none() {
-        changes.push(format!("total {} (now {total})", entry.total));
+    } else if total != entry.total && entry.kept.is_some() {
+        say!(
+            "item {item:?} {keeps} its total of {total}, which was adjusted after it was set as in the file. \
+             To undo that, add --overwrite"
+        )?;
+    } else if total != entry.total {
+        changes.push(format!("total {} ({then} {total})", entry.total));
     }
     for &(rule, value) in &entry.rules {
         let shown = |value: Option<i64>| match value {
@@ -323,13 +316,13 @@ fn show(entry: &Entry, targets: &[Target]) -> std::io::Result<()> {
                 .find(|now| *now != value)
                 .map(|now| match entry.is_new {
                     true => format!("{rule} {}", shown(value)),
-                    false => format!("{rule} {} (now {})", shown(value), shown(now)),
+                    false => format!("{rule} {} ({then} {})", shown(value), shown(now)),
                 }),
         );
     }
     if changes.is_empty() {
         return Ok(());
     }
-    let verb = if entry.is_new { "add" } else { "change" };
-    say!("would {verb} item {item:?}: {}", changes.join(", "))
+    let verb = if entry.is_new { "would add" } else { change };
+    say!("{verb} item {item:?}: {}", changes.join(", "))
 }
