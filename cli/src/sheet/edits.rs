@@ -1,6 +1,6 @@
 //! What `--only`, `--skip` and `--map` do to the rows, and how columns are joined.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Source;
 use super::header::Header;
@@ -29,6 +29,16 @@ impl Pattern {
                 "{flag}: write --only HEADING=VALUE, --skip HEADING=VALUE or --map HEADING:OLD=NEW"
             )
         })?;
+        // A heading's punctuation does not count, so != would be read as its opposite.
+        let is_doubled = value.starts_with('=') && !value.starts_with("=\"");
+        ensure!(
+            !heading.trim_end().ends_with(['!', '<', '>', '~']) && !is_doubled,
+            "{flag}: only a plain = compares. --only keeps the rows that have a value, and --skip leaves them out"
+        );
+        ensure!(
+            value.matches('*').count() <= 1,
+            "{flag}: a value may have only one *"
+        );
         Ok(Self {
             places: header.places(heading.trim()).context(flag.clone())?,
             value: value.trim().into(),
@@ -64,7 +74,7 @@ impl Edits {
         let map = |given: &String| {
             let (from, to) = given.rsplit_once('=').unwrap_or_default();
             let from = Pattern::new(format!("--map '{given}'"), from.split_once(':'), header)?;
-            anyhow::ensure!(from.places.len() == 1, "{} takes one heading", from.flag);
+            ensure!(from.places.len() == 1, "{} takes one heading", from.flag);
             Ok((from, to.trim().into()))
         };
         Ok(Self {
@@ -78,6 +88,15 @@ impl Edits {
     pub fn filters(&self) -> impl Iterator<Item = &str> {
         let skips = self.skip.iter().map(|it| it.flag.as_str());
         skips.chain(self.only.first().map(|_| "--only"))
+    }
+
+    /// The flags of `--only` that no row fits. Beside one that does, a misspelled value would go unseen.
+    pub fn unmet<'a, Rows: Iterator<Item = Record<'a>>>(
+        &self,
+        rows: impl Fn() -> Rows,
+    ) -> impl Iterator<Item = &str> {
+        let unmet = (self.only.iter()).filter(move |it| !rows().any(|row| it.fits(&row)));
+        unmet.map(|it| it.flag.as_str())
     }
 
     /// The positions of the cells that decide whether a row is left out.

@@ -48,7 +48,7 @@ pub struct Source {
     /// Leave out the column under this heading
     #[arg(long = "ignore", value_name = "HEADING")]
     pub ignored: Vec<String>,
-    /// Read only the rows that have this value, in any letter case. * stands for any text.
+    /// Read only the rows that have this value, in any letter case. One * may stand for any text.
     /// Repeat it for more values of one heading, or for more headings that must all fit
     #[arg(long, value_name = "HEADING=VALUE")]
     pub only: Vec<String>,
@@ -202,6 +202,8 @@ impl Sheet {
         for (flag, rows) in skipped {
             (faults.notes).push(format!("skipping {} by {flag}", count(rows, "row")));
         }
+        let unmet = self.edits.unmet(|| self.records());
+        (faults.notes).extend(unmet.map(|flag| format!("no row fits {flag}")));
         // A misspelled "limit" must not vanish without a word.
         let unheaded = unheaded.map(|at| format!("{} (no heading)", at + 1));
         let unread = header.unread().map(|heading| format!("{heading:?}"));

@@ -126,9 +126,14 @@ fn values_of_one_heading_are_choices_and_headings_must_all_fit() {
         "site=South",
         "--only",
         "state=on",
+        "--only",
+        "site=wets",
         "--sum",
     ];
-    loads(&mut Shop::with(""), file, &only, "a=3").tells("skipping 3 rows");
+    loads(&mut Shop::with(""), file, &only, "a=3")
+        .tells("skipping 3 rows")
+        .tells("no row fits --only 'site=wets'")
+        .never_shows("site=north");
 }
 
 #[test]
@@ -143,6 +148,10 @@ fn a_flag_that_cannot_be_meant_or_a_row_that_is_out_of_place_changes_nothing() {
         ("", ["--skip", "site"], "--skip HEADING=VALUE"),
         ("", ["--map", "n=s"], "--map HEADING:OLD=NEW"),
         ("", ["--only", "site=north"], "leave none of its rows"),
+        ("", ["--only", "site!=n"], "only a plain ="),
+        ("", ["--only", "qty >= 1"], "only a plain ="),
+        ("", ["--skip", "site==n"], "only a plain ="),
+        ("", ["--skip", "site=*n*"], "only one *"),
         ("", ["--sheet", "A"], "--sheet is for a workbook"),
         ("b,1,000,n", ["--only", "site=n"], "more cells"),
         ("b,1,\"s\nc,1,n", ["--only", "site=n"], "never closed"),
