@@ -1,5 +1,7 @@
 //! `seckill access`: invites or bans the users that a file lists.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 
 use crate::redis::parts;
@@ -38,10 +40,13 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
         sale.key.clone_from(key);
         sale.info()?;
     }
-    let mut lists = vec![Vec::new(); keys.len()];
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
     let mut faults = sheet.each_row(|row| {
         let user = row.need("user_id", sheet::id)?;
-        lists[crc32fast::hash(user.as_bytes()) as usize % keys.len()].push(user);
+        lists
+            .entry(parts::of_user(&keys, &user))
+            .or_default()
+            .push(user);
         Ok(())
     });
     faults.check()?;
@@ -51,9 +56,9 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<()> {
         (_, true) => ("BAN", "Banned"),
         _ => ("RESET", "Reset"),
     };
-    let users: usize = lists.iter().map(Vec::len).sum();
+    let users: usize = lists.values().map(Vec::len).sum();
     let bar = progress("sending users", users as i64);
-    for (key, list) in keys.iter().zip(lists) {
+    for (key, list) in lists {
         for batch in list.chunks(CALL_USERS) {
             let mut command = redis::cmd("SECKILL.ACCESS");
             let answer: String = (sale.link.write(command.arg((key, change, batch))))

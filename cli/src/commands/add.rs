@@ -72,5 +72,9 @@ fn add(target: &Target, sale: &mut Sale, options: &Options, id: &str) -> Result<
             break;
         }
     }
-    bail!("NOT_ENOUGH: {name:?} has fewer units free to take away, so none was taken")
+    let parts = match target.keys.len() {
+        1 => "",
+        _ => ". Those in a part that is frozen or out of reach may not count",
+    };
+    bail!("NOT_ENOUGH: {name:?} has fewer units free to take away, so none was taken{parts}")
 }

@@ -1,13 +1,12 @@
 //! `seckill config`, `pause` and `resume`: one `SECKILL.CONFIG` for each key of some sales.
 
 use anyhow::{Result, ensure};
-use redis::InfoDict;
 
 use super::selection::{Selection, at_once, expect_ok};
-use crate::redis::model::{Info, arguments};
+use crate::redis::model::{Info, arguments, item_label};
 use crate::redis::parts;
 use crate::redis::sale::Sale;
-use crate::terminal::{Verdict, say};
+use crate::terminal::{Verdict, count, say, tell};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -54,7 +53,16 @@ pub fn run(sale: Sale, Options { sales, rules }: &Options) -> Result<Verdict> {
 }
 
 pub fn pause(sale: Sale, scope: &Scope) -> Result<Verdict> {
-    configure(sale, &scope.sales, |_, _| Ok(scope.paused("YES")))
+    configure(sale, &scope.sales, |sale, info| {
+        // Such as one that has not been launched yet.
+        if scope.sales.is_glob && scope.item.is_none() && info.rules.gate.paused != 0 {
+            tell(&format!(
+                "seckill: note: {:?} was paused already, and `resume --match` would open it too",
+                sale.key
+            ));
+        }
+        Ok(scope.paused("YES"))
+    })
 }
 
 pub fn resume(sale: Sale, Resume { scope, thaw }: &Resume) -> Result<Verdict> {
@@ -70,8 +78,28 @@ pub fn resume(sale: Sale, Resume { scope, thaw }: &Resume) -> Result<Verdict> {
             );
             rules.extend(["FROZEN", "NO"].map(String::from));
         }
+        if scope.item.is_none() {
+            tell_paused_items(sale, info);
+        }
         Ok(rules)
     })
+}
+
+/// The sale's state will be open, though these sell nothing.
+fn tell_paused_items(sale: &mut Sale, info: &Info) {
+    if info.rules.part.is_some_and(|part| part > 0) {
+        return;
+    }
+    let mut paused = sale.items().unwrap_or_default();
+    paused.retain(|item| item.item.is_some() && item.gate.paused != 0);
+    if let Some(first) = paused.first() {
+        tell(&format!(
+            "seckill: note: {:?} keeps {} paused, starting with {}. Resume each with --item",
+            parts::whole_of(&sale.key, info).map_or(&*sale.key, |it| it.0),
+            count(paused.len(), "item"),
+            item_label(first.item.as_deref())
+        ));
+    }
 }
 
 impl Scope {
@@ -101,9 +129,14 @@ fn configure(
         let keys = target.keys.iter().zip(&mut results);
         let done = Vec::from_iter(keys.filter_map(|(key, result)| failures.note(key, result)));
         if let Some((rules, _)) = done.first().filter(|_| done.len() == target.keys.len()) {
-            let state = parts::sum_infos(done.iter().map(|(_, info)| info)).state;
-            let (name, rules) = (&target.name, rules.join(" "));
-            say!("{name:?} has {rules}. The sale's state is {state}.")?;
+            let info = parts::sum_infos(done.iter().map(|(_, info)| info));
+            let (name, rules, state) = (&target.name, rules.join(" "), &info.state);
+            match parts::whole_of(name, &info).filter(|_| done.len() == 1) {
+                Some((whole, parts)) => say!(
+                    "{name:?} has {rules}, and is {state}. It is only one of {parts} parts. For all of them, name {whole:?}."
+                ),
+                None => say!("{name:?} has {rules}. The sale's state is {state}."),
+            }?;
         }
     }
     failures.report("The old rules may still hold there. It is safe to run this again.")
@@ -111,11 +144,7 @@ fn configure(
 
 /// The module says why it has frozen a server's sales. A freeze by `CONFIG` carries no reason.
 fn why_frozen(sale: &mut Sale) -> String {
-    let mut info = redis::cmd("INFO");
-    let commands = [sale.command("SECKILL.INFO"), info.arg("seckill").clone()];
-    let replies = sale.link.pipeline(&commands);
-    let info = replies.and_then(|mut replies| sale.link.read::<InfoDict>(replies.remove(1)));
-    match info.map(|info| info.get::<String>("seckill_warning_frozen")) {
+    match sale.warning("frozen") {
         Ok(Some(warning)) => format!("Its server says: {warning}"),
         Ok(None) => "Its server did not freeze it. So `seckill sync` found orders lost and printed DIVERGED, \
             or `seckill restore` has run, or a person or an earlier primary froze it"

@@ -25,6 +25,7 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::redis::link::Link;
+use crate::redis::parts;
 use crate::redis::sale::Sale;
 use crate::terminal::{self, Verdict};
 use crate::{retry, sheet};
@@ -173,6 +174,17 @@ fn run(arguments: Arguments) -> Result<Verdict> {
         refuse_url("KEY", &key)?;
         Link::connect(&url).map(|link| Sale { link, key })
     };
+    let open_one = |key: String| {
+        let mut sale = open(key)?;
+        let keys = parts::keys_for(&mut sale)?;
+        ensure!(
+            keys.len() == 1,
+            "{:?} is a sale in parts, and this command takes one at a time, such as {:?}",
+            sale.key,
+            keys[0]
+        );
+        Ok(sale)
+    };
     match command {
         Command::Sync(options) => {
             return sync::run(&mut open(options.follow.key.clone())?, &options);
@@ -203,10 +215,12 @@ fn run(arguments: Arguments) -> Result<Verdict> {
             relay::run(&mut open(options.follow.key.clone())?, &options)?;
         }
         Command::Load(options) => load::run(&mut open(options.key.clone())?, &options)?,
-        Command::Import(options) => return import::run(&mut open(options.key.clone())?, &options),
+        Command::Import(options) => {
+            return import::run(&mut open_one(options.key.clone())?, &options);
+        }
         Command::Access(options) => access::run(&mut open(options.key.clone())?, &options)?,
         Command::Draw(options) => draw::run(&mut open(options.key.clone())?, &options)?,
-        Command::Export { key, format, bom } => export::run(&mut open(key)?, format, bom)?,
+        Command::Export { key, format, bom } => export::run(&mut open_one(key)?, format, bom)?,
         Command::List(options) => list::run(&mut Link::connect(&url)?, &options)?,
         Command::Watch { key } => watch::run(&mut open(key)?)?,
     }

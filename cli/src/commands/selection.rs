@@ -10,8 +10,8 @@ use crate::redis::scan::{self, Found};
 use crate::retry::Transient;
 use crate::terminal::{Verdict, count, say, tell};
 
-/// As many as a sale can have parts, so that no part holds up another.
-const THREADS_MAX: usize = 256;
+/// No part of a sale holds up another.
+const THREADS_MAX: usize = parts::PARTS_MAX as usize;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -19,7 +19,7 @@ pub struct Selection {
     pub key: String,
     /// Take KEY as a glob, such as 'sale:*'. A sale in parts is taken whole if its name or a part matches
     #[arg(long = "match")]
-    is_glob: bool,
+    pub is_glob: bool,
 }
 
 /// A sale's name and keys.
@@ -40,6 +40,10 @@ impl Selection {
         let (glob, mut failures) = (&self.key, Failures::default());
         if !self.is_glob {
             let (name, keys) = (self.key.clone(), parts::keys_for(sale)?);
+            ensure!(
+                !name.contains('*') || keys.len() > 1 || sale.try_info()?.is_some(),
+                "no such sale: {name:?}. To take it as a glob, add --match"
+            );
             return Ok((vec![Target { name, keys }], failures));
         }
         let (link, mut found) = (&mut sale.link, Vec::new());

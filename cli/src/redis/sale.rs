@@ -1,7 +1,7 @@
 //! Reads one sale.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use redis::{Cmd, Value};
+use redis::{Cmd, InfoDict, Value};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -145,20 +145,24 @@ impl Sale {
             {
                 return Ok(());
             }
-            let (next, orders) = self.scan(&cursor)?;
+            let (next, orders) = self.scan(&cursor, &[])?;
             (cursor, page) = (next, Some(orders));
         }
     }
 
-    /// A page of `SECKILL.SCAN`: the next cursor, and each order's JSON.
-    pub fn scan(&mut self, cursor: &str) -> Result<(String, Vec<Box<RawValue>>)> {
+    /// A page of `SECKILL.SCAN`: the next cursor, and the orders that fit the filters.
+    pub fn scan<T: DeserializeOwned>(
+        &mut self,
+        cursor: &str,
+        filters: &[(&str, &str)],
+    ) -> Result<(String, Vec<T>)> {
         #[derive(Deserialize)]
-        struct Reply {
+        struct Reply<T> {
             cursor: String,
-            orders: Vec<Box<RawValue>>,
+            orders: Vec<T>,
         }
         let mut command = self.command("SECKILL.SCAN");
-        command.arg(cursor).arg("COUNT").arg(PAGE_MAX);
+        command.arg((cursor, "COUNT", PAGE_MAX, filters));
         let json: Option<String> = self.link.query(command.arg(&["FORMAT", "JSON"]))?;
         let Reply { cursor, orders } = parse(&json.ok_or_else(|| self.missing())?)?;
         Ok((cursor, orders))
@@ -257,6 +261,14 @@ impl Sale {
     pub fn freeze(&mut self) -> Result<()> {
         let mut command = self.command("SECKILL.CONFIG");
         self.link.query(command.arg(("FROZEN", "YES")))
+    }
+
+    /// What `INFO seckill` on the sale's server has to say about this subject.
+    pub fn warning(&mut self, subject: &str) -> Result<Option<String>> {
+        let info = redis::cmd("INFO").arg("seckill").clone();
+        let mut replies = self.link.pipeline(&[self.command("SECKILL.INFO"), info])?;
+        let info: InfoDict = self.link.read(replies.remove(1))?;
+        Ok(info.get(&format!("seckill_warning_{subject}")))
     }
 
     /// The time by the clock of the sale's server.

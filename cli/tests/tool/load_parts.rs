@@ -91,6 +91,10 @@ fn a_sale_of_another_shape_is_refused() {
     shop.feed("load", file, &["--parts", "1"]).fails("2..=256");
     shop.feed("load", file, &PARTS).exits(0);
     shop.feed("load", file, &[]).fails("Add --parts 3");
+    let one = "takes one at a time, such as \"s:0\"";
+    shop.feed("import", "user,state\nann,placed", &[])
+        .fails(one);
+    shop.run(&["export", "s"]).fails(one);
     shop.feed("load", file, &["--parts", "4"])
         .fails("not made as this part of 4");
     assert_eq!(shop.client.ok("EXISTS s s:3"), 0);

@@ -93,6 +93,19 @@ fn it_says_what_a_purchase_would_get_and_why() {
 }
 
 #[test]
+fn it_says_that_a_missing_replica_stops_a_purchase() {
+    let mut shop = Shop::with("STOCK.SET 1");
+    shop.client.ok("CONFIG SET seckill.min-replicas 1");
+    orders(&shop, "--user mei")
+        .exits(0)
+        .prints("would get NOREPLICAS: 0 of the 1 replicas");
+    shop.client.ok("CONFIG SET seckill.min-replicas auto");
+    shop.send("CONFIG DURABLE NO");
+    shop.client.ok("CONFIG SET seckill.min-replicas 1");
+    orders(&shop, "--user mei").exits(0).prints("would get OK");
+}
+
+#[test]
 fn it_shows_no_secret_and_users_text_stays_text() {
     let mut shop = Shop::with("UNIT ITEM code ADD SECRETS c1 hunter2\nCONFIG ITEM code PAUSED NO");
     shop.buy(&[

@@ -12,7 +12,10 @@ fn a_sale_or_an_item_stops_and_goes_on() {
     shop.run(&["pause", "s"]).exits(0).prints("state is paused");
     assert_eq!(shop.ask("CHECK mei ITEM cup 1"), "PAUSED");
     shop.run(&["pause", "s", "--item", "tea"]).exits(0);
-    shop.run(&["resume", "s"]).exits(0).prints("state is open");
+    shop.run(&["resume", "s"])
+        .exits(0)
+        .prints("state is open")
+        .tells("keeps 1 item paused, starting with item \"tea\"");
     assert_eq!(shop.ask("CHECK mei ITEM cup 1"), "OK");
     assert_eq!(shop.ask("CHECK mei ITEM tea 1"), "PAUSED");
     shop.run(&["resume", "s", "--item", "tea"]).exits(0);
@@ -33,6 +36,7 @@ fn a_typo_creates_and_changes_nothing() {
         ("config x LIMIT 2", "no such sale"),
         ("add x 5", "no such sale"),
         ("orders x", "no such sale"),
+        ("pause s*", "add --match"),
         ("pause x* --match", "no sale matches"),
         ("add x* 5 --match", "no sale matches"),
         ("pause s --item tae", "NO_ITEM"),
@@ -62,7 +66,13 @@ fn a_glob_takes_each_sale_whole() {
     assert_eq!(paused(), [1, 1, 1, 1, 0, 0]);
     split.run("resume ?:2 --match").exits(0);
     assert_eq!(paused(), [0, 0, 0, 1, 0, 0]);
-    split.run("pause s:1").exits(0);
+    split
+        .run("pause *es --match")
+        .tells("\"shoes\" was paused already");
+    split
+        .run("pause s:1")
+        .exits(0)
+        .prints("only one of 3 parts");
     assert_eq!(paused(), [0, 1, 0, 1, 0, 0]);
     let all = split.run("config * --match PAUSED YES").exits(0);
     assert_eq!((all.lines().len(), paused()), (4, [1; 6].map(Into::into)));

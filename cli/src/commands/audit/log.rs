@@ -123,11 +123,10 @@ impl<'a> Log<'a> {
     fn add_older_orders(&mut self) -> Result<()> {
         let (mut older, mut cursor) = (Vec::new(), BEGINNING.to_owned());
         loop {
-            let page;
-            (cursor, page) = self.sale.scan(&cursor)?;
+            let page: Vec<Order>;
+            (cursor, page) = self.sale.scan(&cursor, &[])?;
             self.catch_up()?;
-            for json in page {
-                let order: Order = parse(json.get())?;
+            for order in page {
                 if self.replay.orders.by_number(order.number).is_none() {
                     older.push(self.replay.orders.pack(&order));
                 }

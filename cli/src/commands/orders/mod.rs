@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use serde::Deserialize;
 
 use super::is_closed_pipe;
 use super::selection::{Selection, Target};
 use crate::redis::model::{BEGINNING, Body, Line, Order, Standing, State, arguments, show_time};
 use crate::redis::parts;
-use crate::redis::sale::{PAGE_MAX, Page, Sale, parse};
+use crate::redis::sale::{PAGE_MAX, Page, Sale};
 use crate::terminal::{Verdict, say, tell};
 
 #[derive(clap::Args)]
@@ -117,22 +116,13 @@ fn scan(
     options: &Options,
     mut print: impl FnMut(&Order) -> std::io::Result<()>,
 ) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Reply {
-        cursor: String,
-        orders: Vec<Order>,
-    }
+    let state = options.state.as_deref().map(|state| ("STATE", state));
+    let filters = Vec::from_iter(state.into_iter().chain(arguments::item(&options.item)));
     let mut cursor = BEGINNING.to_owned();
     loop {
-        let mut command = sale.command("SECKILL.SCAN");
-        command.arg((&cursor, "COUNT", PAGE_MAX, "FORMAT", "JSON"));
-        command.arg(options.state.as_ref().map(|state| ("STATE", state)));
-        let json: Option<String> = sale
-            .link
-            .query(command.arg(arguments::item(&options.item)))?;
-        let reply: Reply = parse(&json.ok_or_else(|| sale.missing())?)?;
-        reply.orders.iter().try_for_each(&mut print)?;
-        cursor = reply.cursor;
+        let orders;
+        (cursor, orders) = sale.scan(&cursor, &filters)?;
+        orders.iter().try_for_each(&mut print)?;
         if cursor == BEGINNING {
             return Ok(());
         }

@@ -24,17 +24,24 @@ pub fn print(sale: &mut Sale, info: &Info, user: &str, item: &Option<String>) ->
         let listed = sale.snapshot(ITEMS_MAX)?.1;
         items = listed.into_iter().map(|it| it.item).collect();
     }
+    // CHECK knows only the sale's rules. A login that may not run INFO still gets those.
+    let mut warning = |subject| sale.warning(subject).unwrap_or_default();
+    let refusal = warning("replicas")
+        .filter(|_| info.rules.durable != 0)
+        .or_else(|| warning("state_file"));
     for item in &items {
         let mut check = sale.command("SECKILL.CHECK");
         check.arg((user, item.as_ref().map(|item| ("ITEM", item, 1))));
         let details: Details = parse(&sale.link.query::<String>(check.arg(("FORMAT", "JSON")))?)?;
         let retry = (details.retry_at).map(|at| format!(" Try again at {}.", show_time(at)));
+        let answer = match refusal.as_ref().filter(|_| details.status == "OK") {
+            Some(error) => error.replacen(' ', ": ", 1),
+            None => format!("{}: {}", details.status, why(&details, info)),
+        };
         say!(
-            "{}  A purchase of {} would get {}: {}.{}",
+            "{}  A purchase of {} would get {answer}.{}",
             sale.key,
             item_label(item.as_deref()),
-            details.status,
-            why(&details, info),
             retry.unwrap_or_default()
         )?;
     }
