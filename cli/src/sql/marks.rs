@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::driver::Table;
-use super::schema::{CHANGES, ORDERS, PENDING, SALES, UNITS, VOIDED_IDS};
+use super::schema::{CHANGES, ORDERS, SALES, UNITS, VOIDED_IDS};
 use super::{Database, expect_fit, lists};
 
 /// What a divergence took from Redis.
@@ -55,7 +55,7 @@ impl Database {
         self.update_rows(&CHANGES, "accepted = 1", "TRUE", changes)
     }
 
-    /// Moves all the sale's rows to another name, and commits.
+    /// Moves the rows of a sale that has no pending steps to another name, and commits.
     pub fn archive(&mut self, name: &str) -> Result<()> {
         expect_fit(name)?;
         let key = std::mem::replace(&mut self.sale, name.into());
@@ -72,7 +72,7 @@ impl Database {
             let sql = format!("UPDATE {name} SET sale = {new} WHERE sale = {old} AND {rows}");
             database.driver.execute(&sql, &names).map(drop)
         };
-        for table in [&ORDERS, &UNITS, &CHANGES, &PENDING] {
+        for table in [&ORDERS, &UNITS, &CHANGES] {
             self.each_range(table, |database, range| rename(database, table, range))?;
         }
         rename(self, &VOIDED_IDS, "TRUE")?;

@@ -11,6 +11,8 @@ use super::schema::PENDING;
 use super::{Database, lists};
 use crate::redis::model::Order;
 
+const PAGE_STEPS: usize = 1000;
+
 /// One change of an order, as the shop's tables are told of it. It needs nothing that Redis may trim.
 #[derive(Deserialize, Serialize)]
 pub struct Step {
@@ -49,24 +51,33 @@ impl Database {
         Ok(Pending { refused, waiting })
     }
 
-    /// The next page.
-    pub fn steps_after(&mut self, row_no: i64) -> Result<Vec<Step>> {
-        let page = format!("row_no > {row_no} ORDER BY row_no LIMIT 1000");
-        let read = |mut cells: Cells| {
+    /// The next page, and its last row if more may follow. It locks the rows, or one that an
+    /// operator deletes meanwhile would be written again.
+    pub fn steps_after(&mut self, row_no: i64) -> Result<(Vec<Step>, Option<i64>)> {
+        let lock = self.driver.dialect().for_update;
+        let page = format!("row_no > {row_no} ORDER BY row_no LIMIT {PAGE_STEPS} {lock}");
+        let mut steps = Vec::new();
+        for record in self.select(&PENDING, "row_no, event, error", &page)? {
+            let mut cells = Cells::of(record);
             let row_no = cells.int()?;
             let mut step: Step = serde_json::from_str(&cells.text()?)
                 .with_context(|| format!("row_no {row_no} of seckill_pending is damaged"))?;
-            step.row_no = Some(row_no);
-            Ok(step)
-        };
-        let records = self.select(&PENDING, "row_no, event", &page)?;
-        records.into_iter().map(Cells::of).map(read).collect()
+            (step.row_no, step.error) = (Some(row_no), cells.maybe_text()?);
+            steps.push(step);
+        }
+        let last = steps.get(PAGE_STEPS - 1).and_then(|step| step.row_no);
+        Ok((steps, last))
+    }
+
+    /// Whether any step up to this row is pending.
+    pub fn has_steps(&mut self, last: i64) -> Result<bool> {
+        let any = format!("row_no <= {last} LIMIT 1");
+        Ok(last > 0 && !self.select(&PENDING, "row_no", &any)?.is_empty())
     }
 
     /// Those of the steps' orders that have a pending step up to this row.
     pub fn held_orders(&mut self, steps: &[Step], last: i64) -> Result<HashSet<i64>> {
-        let any = format!("row_no <= {last} LIMIT 1");
-        if steps.is_empty() || last == 0 || self.select(&PENDING, "row_no", &any)?.is_empty() {
+        if steps.is_empty() || !self.has_steps(last)? {
             return Ok(HashSet::new());
         }
         let orders = HashSet::<_>::from_iter(steps.iter().map(|step| step.order_row));

@@ -1,4 +1,5 @@
 use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -10,11 +11,18 @@ use super::driver::{
 };
 use crate::retry::{Transient, fault, is_stopping};
 
+/// Only a scan finds a deferred foreign key that is broken, so none is made until one has failed a commit.
+static MUST_SCAN: AtomicBool = AtomicBool::new(false);
+const BROKEN_KEYS: &str = "SELECT COUNT(*) FROM sqlite_schema AS t, pragma_foreign_key_check(t.name) \
+    WHERE t.type = 'table' AND t.sql LIKE '%DEFERRED%'";
+
 pub struct Sqlite {
     connection: Connection,
     path: String,
     file: Option<(u64, u64)>,
     access: Access,
+    /// How many there were before the shop's statements ran.
+    broken_keys: Option<Vec<Record>>,
 }
 
 impl Sqlite {
@@ -39,6 +47,7 @@ impl Sqlite {
             connection,
             path,
             access,
+            broken_keys: None,
         };
         sqlite.run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768")?;
         if access == Access::Create {
@@ -104,7 +113,13 @@ impl Driver for Sqlite {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        self.connection.execute_batch(sql).map_err(explain)
+        self.connection.execute_batch(sql).map_err(|error| {
+            let is_deferred = error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation);
+            match is_deferred && sql == "COMMIT" && !MUST_SCAN.swap(true, Relaxed) {
+                true => fault(true, format!("SQLite: {error}")),
+                false => explain(error),
+            }
+        })
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
@@ -164,11 +179,26 @@ impl Driver for Sqlite {
     }
 
     fn execute_all(&mut self, calls: &[Call]) -> Vec<Result<u64>> {
+        let scan = MUST_SCAN
+            .load(Relaxed)
+            .then(|| self.query(BROKEN_KEYS, &[]));
+        match scan.transpose() {
+            Ok(count) => self.broken_keys = count,
+            Err(error) => return vec![Err(error)],
+        }
         until_error(calls.iter().map(|&(sql, cells)| {
             let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
             let count = statement.execute(params_from_iter(cells.iter().copied()));
             Ok(count.map_err(explain)? as u64)
         }))
+    }
+
+    fn check_deferred(&mut self) -> Result<()> {
+        if let Some(before) = self.broken_keys.take() {
+            let is_kept = self.query(BROKEN_KEYS, &[])? <= before;
+            ensure!(is_kept, "SQLite: FOREIGN KEY constraint failed");
+        }
+        Ok(())
     }
 
     fn expect_reachable(&self) -> Result<()> {

@@ -7,7 +7,6 @@ use crate::kit::{Database, Engine, Shop};
 on_each_database!(
     a_kill_between_the_rows_and_the_cursor_loses_and_doubles_nothing,
     kills_at_any_moment_lose_and_double_nothing,
-    it_outlives_a_crash_of_redis,
 );
 
 /// A batch writes its orders, then its changes of stock, then its cursor. It is stopped at the second.
@@ -80,8 +79,9 @@ fn kills_at_any_moment_lose_and_double_nothing(engine: Engine) {
     shop.assert_agrees_with(&database);
 }
 
-fn it_outlives_a_crash_of_redis(engine: Engine) {
-    let database = Database::new(engine);
+#[test]
+fn it_outlives_a_crash_of_redis() {
+    let database = Database::new(Engine::Sqlite);
     let mut shop = Shop::on(testkit::Server::with(&["appendfsync always"]));
     shop.send("STOCK.SET 1000");
     shop.sell(0..100);

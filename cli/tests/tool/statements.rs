@@ -8,6 +8,7 @@ on_each_database!(
     a_bad_statement_stops_it_at_the_start,
     a_refused_event_holds_back_only_its_order,
     an_update_that_matches_no_row_is_refused,
+    a_running_sync_retries_what_was_refused,
 );
 
 const SALE: &str = "STOCK.SET 10 ITEM 1\nSTOCK.SET 10 ITEM 2\nCONFIG LIMIT NONE HOLD 1h";
@@ -191,6 +192,7 @@ fn a_mistake_in_the_file_stops_it_at_the_start() {
         ("-- on expired\n-- on cancelled", "has no statement"),
         ("-- on stock, placed", "a section of its own"),
         ("DELETE FROM t_good\n-- on expired", "lacks its semicolon"),
+        ("DELETE FROM t_good; -- optional", "a line of its own"),
         ("UPDATE t_order SET id = :orderid", "no parameter :orderid"),
         ("UPDATE t_good SET stock = :taken", "no parameter :taken"),
         ("-- on stock\nUPDATE t_good SET stock = :qty", ":qty"),
@@ -290,6 +292,41 @@ fn an_update_that_matches_no_row_is_refused(engine: Engine) {
     own.write(manual().replace("UPDATE t_order", "-- optional\nUPDATE t_order"));
     own.sync(&[]).exits(0);
     assert_eq!(own.stock(), ["9", "9"]);
+}
+
+fn a_running_sync_retries_what_was_refused(engine: Engine) {
+    let mut own = Own::new(engine);
+    own.database.query("DELETE FROM t_good WHERE id = 2");
+    (own.shop).send("BUY 13 ORDER never ITEM 1 1\nBUY 1 ORDER a ITEM 2 1\nCONFIRM ORDER a");
+    let mut sync = own.follow();
+    sync.until_it_says("REFUSED");
+    own.database.query("INSERT INTO t_good VALUES (2, 10)");
+    sync.until("it has retried", || own.orders() == ["1|a|confirmed|1"]);
+    assert_eq!(own.stock(), ["10", "9"]);
+    assert_eq!(own.pending(), ["never|placed|refused"]);
+    assert_eq!(sync.so_far().stderr.matches("REFUSED").count(), 1);
+}
+
+#[test]
+fn a_comment_of_mysql_ends_with_its_line() {
+    let mut own = Own::new(Engine::MariaDb);
+    own.write("-- on stock\nUPDATE t_good SET stock = stock - :taken # the coupon\nWHERE id = 2");
+    own.shop.send("BUY 1 ORDER a ITEM 2 1");
+    own.sync(&[]).exits(0);
+    assert_eq!(own.stock(), ["10", "9"]);
+}
+
+#[test]
+fn a_deferred_foreign_key_of_sqlite_refuses_only_its_order() {
+    let mut own = Own::new(Engine::Sqlite);
+    (own.database).query(
+        "ALTER TABLE t_order ADD good BIGINT REFERENCES t_good DEFERRABLE INITIALLY DEFERRED",
+    );
+    own.write("-- on placed\nINSERT INTO t_order (user_id, good) VALUES (1, :user_id)");
+    (own.shop).send("BUY 3 ORDER a ITEM 1 1\nBUY 2 ORDER b ITEM 1 1");
+    own.sync(&[]).exits(1).tells("FOREIGN KEY");
+    assert_eq!(own.pending(), ["a|placed|refused"]);
+    assert_eq!(own.database.query("SELECT good FROM t_order"), ["2"]);
 }
 
 #[test]

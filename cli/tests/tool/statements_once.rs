@@ -145,6 +145,44 @@ fn a_deadlock_is_no_refusal() {
 }
 
 #[test]
+fn units_that_were_taken_off_sale_before_there_were_statements_stay_taken() {
+    let mut own = Own::new(Engine::Sqlite);
+    for (n, refund) in [
+        "",
+        "NORESTOCK",
+        "ITEM 1 1 ID r NORESTOCK",
+        "ITEM 1 1 ITEM 2 2 ID r NORESTOCK",
+        "ITEM 2 1 ID r",
+    ]
+    .iter()
+    .enumerate()
+    {
+        (own.shop).send(&format!(
+            "BUY {n} ORDER o{n} ITEM 1 1 ITEM 2 2\nCONFIRM ORDER o{n}\nREFUND ORDER o{n} {refund}"
+        ));
+    }
+    own.shop.sync(&own.database);
+    own.sync(&["--existing", "apply"]).exits(0);
+    own.assert_agrees();
+}
+
+#[test]
+fn archiving_strands_no_event_and_keeps_to_the_statements() {
+    let mut own = Own::new(Engine::Sqlite);
+    own.shop.send("BUY 13 ORDER a ITEM 1 1");
+    own.sync(&[]).exits(1);
+    own.shop.client.ok("DEL s");
+    own.shop.send("STOCK.SET 5 ITEM 2\nBUY 2 ORDER b ITEM 2 1");
+    let archive = ["--archive-as", "old"];
+    own.sync(&archive).fails("seckill_pending");
+    own.write(manual().replace(":user_id", ":user_id + 100"));
+    own.sync(&[]).fails("DIVERGED");
+    (own.shop.sync_with(&own.database, &archive)).fails("needs --statements");
+    own.sync(&archive).exits(0);
+    assert_eq!(own.orders(), ["102|b|placed|1", "113|a|placed|1"]);
+}
+
+#[test]
 fn skipping_cannot_be_left_on() {
     let (own, rest) = (
         Own::new(Engine::Sqlite),

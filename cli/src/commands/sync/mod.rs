@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::recovery::copy::{Copier, Existing, Role, Settings, Shop, expect_same_redis_db};
+use crate::recovery::copy::{
+    Copier, Existing, Role, Settings, Shop, expect_no_statements, expect_same_redis_db,
+};
 use crate::redis::follow::{self, Job, Position};
 use crate::redis::model::Info;
 use crate::redis::sale::{Page, Sale};
@@ -38,7 +40,7 @@ pub struct Options {
     pub follow: follow::Options,
     #[arg(long, value_name = "URL", help = URL_HELP, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
     to: String,
-    /// Also run this file's SQL on your own tables, once for each event. Each start retries the events that they refused
+    /// Also run this file's SQL on your own tables, once for each event. What they refuse is kept and retried
     #[arg(long, value_name = "FILE")]
     statements: Option<PathBuf>,
     /// What to do with orders that your tables may have already: those that are imported, or were synced without statements
@@ -84,7 +86,7 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
         database.check(statements)?;
     }
     if let Some(name) = &options.archive_as {
-        archive(sale, &mut database, name)?;
+        archive(sale, &mut database, name, statements.is_some())?;
     }
     drop(database);
     let syncer = Syncer {
@@ -124,7 +126,12 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
 }
 
 /// It leaves the rows of a sale that goes on, so it is safe to repeat.
-fn archive(sale: &mut Sale, database: &mut Database, name: &str) -> Result<()> {
+fn archive(
+    sale: &mut Sale,
+    database: &mut Database,
+    name: &str,
+    has_statements: bool,
+) -> Result<()> {
     if database.place()?.is_none() {
         return Ok(());
     }
@@ -134,8 +141,17 @@ fn archive(sale: &mut Sale, database: &mut Database, name: &str) -> Result<()> {
     if !matches!(page, Page::Diverged { shared: 0, .. }) && !place.was_gone() {
         return database.roll_back();
     }
-    database.archive(name)?;
     let key = &sale.key;
+    if !has_statements {
+        expect_no_statements(&place, key)?;
+    }
+    // No sync would look for them under the new name.
+    ensure!(
+        !database.has_steps(place.pending_rows)?,
+        "seckill_pending has events of the earlier {key:?} that your tables lack. \
+         Mend their cause and run this without --archive-as, or delete their rows"
+    );
+    database.archive(name)?;
     Ok(say!(
         "The rows of the earlier {key:?} now have the name {name:?}."
     )?)

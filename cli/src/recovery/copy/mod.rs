@@ -5,23 +5,27 @@
 //! kill, a rival, or a commit whose outcome is unknown costs at most one batch done again.
 
 mod batch;
+mod courier;
 mod follow;
+mod loss;
 mod lost_rows;
 mod shop;
 mod steps;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 
 use crate::redis::model::{BEGINNING, Event, Info};
-use crate::redis::sale::{PAGE_MAX, Page, Sale, Trimmed, frozen};
-use crate::retry::{self, Backlog, Transient, fault, until_sure};
-use crate::sql::{Access, Database, Losses, Place};
-use crate::terminal::{count, progress, tell};
+use crate::redis::sale::{PAGE_MAX, Page, Sale, Trimmed};
+use crate::retry::{self, Backlog, until_sure};
+use crate::sql::{Access, Database, Place};
+use crate::terminal::progress;
+use courier::Courier;
 pub use follow::includes;
+pub use loss::expect_same_redis_db;
 pub use lost_rows::ROW_ORIGIN;
-pub use shop::{Existing, Shop, change_rows};
+pub use shop::{Existing, Shop, change_rows, expect_no_statements};
 
 const BATCH_BYTES: usize = 4 << 20;
 /// After a smaller batch a follower pauses, so that a trickle does not cost a commit per event.
@@ -79,9 +83,7 @@ pub fn catch_up_uncommitted(sale: &mut Sale, database: &mut Database) -> Result<
 
 pub struct Copier {
     settings: Settings,
-    shop: Option<Arc<Shop>>,
-    /// The last row of `seckill_pending` that this copy has tried.
-    tried: i64,
+    courier: Option<Courier>,
     /// As it was last read or written.
     pub place: Place,
     /// The events that this copy has written.
@@ -99,8 +101,7 @@ impl Copier {
     pub fn new(settings: Settings, shop: Option<Arc<Shop>>) -> Self {
         Self {
             settings,
-            shop,
-            tried: 0,
+            courier: shop.map(|shop| Courier::new(shop, settings.once)),
             place: Place::default(),
             copied: 0,
             goal: None,
@@ -142,8 +143,12 @@ impl Copier {
         {
             self.freeze(sale)?;
         }
-        if self.serve_shop(sale, database)? {
-            return Ok(Backlog::More);
+        if let Some(courier) = &mut self.courier {
+            if courier.serve(sale, database, &stored)? {
+                return Ok(Backlog::More);
+            }
+        } else if self.settings.role == Role::Sync {
+            expect_no_statements(&stored, &sale.key)?;
         }
         let page = self.fetch(sale, latest)?;
         let mut length = match &page {
@@ -176,7 +181,10 @@ impl Copier {
                 self.place = self.noting(sale, info);
             }
             database.commit(&self.place)?;
-            (self.agreed, self.tried) = (self.place.clone(), self.place.pending_rows);
+            self.agreed = self.place.clone();
+            if let Some(courier) = &mut self.courier {
+                courier.tried = self.place.pending_rows;
+            }
         }
         self.copied += length.unwrap_or(0);
         Ok(match length {
@@ -187,85 +195,6 @@ impl Copier {
             Some(..TRICKLE_EVENTS) if !self.settings.once => Backlog::CaughtUp,
             _ => Backlog::More,
         })
-    }
-
-    /// Commits some of what the shop's statements are owed before any new event, if there is any.
-    fn serve_shop(&mut self, sale: &Sale, database: &mut Database) -> Result<bool> {
-        let (key, has_begun) = (&sale.key, self.place.statements_after.is_some());
-        let Some(shop) = &self.shop else {
-            ensure!(
-                !has_begun || self.settings.role != Role::Sync,
-                "the orders of {key:?} go into your own tables, so sync needs --statements. \
-                 To end that for good, set its statements_after in seckill_sales to NULL"
-            );
-            return Ok(false);
-        };
-        self.tried = self.tried.min(self.place.pending_rows);
-        if has_begun && self.tried == self.place.pending_rows {
-            return Ok(false);
-        }
-        let (mut place, mut tried) = (database.lock()?, 0);
-        expect_same_redis_db(&place, sale)?;
-        if place.statements_after.is_none() {
-            shop.begin(database, &mut place, key)?;
-        } else {
-            let steps = database.steps_after(self.tried)?;
-            tried = (steps.last().and_then(|it| it.row_no)).unwrap_or(place.pending_rows);
-            shop.deliver(database, &mut place, key, steps)?;
-        }
-        database.commit(&place)?;
-        self.tried = tried;
-        Ok(true)
-    }
-
-    /// Whether Redis, which shares only so much with the database, may have another sale than that.
-    fn is_another_sale(&self, sale: &mut Sale, shared: i64) -> Result<bool> {
-        expect_same_redis_db(&self.place, sale)?;
-        if self.settings.role != Role::Sync || self.is_set_back() {
-            return Ok(false);
-        }
-        // If this Redis still has what the two had agreed on, the database has had another's since.
-        Ok(shared == 0
-            || shared < self.agreed.seq
-                && matches!(sale.events(&self.agreed.cursor, 1)?, Page::Events { .. }))
-    }
-
-    /// Changes no row, since only a person knows whether the database's sale is lost or over.
-    fn keep_apart(&mut self, sale: &mut Sale, database: &mut Database) -> Result<Backlog> {
-        if database.place()?.as_ref() != Some(&self.place) {
-            return Ok(Backlog::More);
-        }
-        let (key, seq) = (sale.key.clone(), self.place.seq);
-        let head = format!("WARNING: DIVERGED. The database has {key:?} up to event {seq}");
-        if sale.try_info()?.is_none() {
-            if !std::mem::replace(&mut self.has_told_of_absence, true) {
-                tell(&format!(
-                    "seckill: {head}, and Redis has none of it. The rows stay as they are."
-                ));
-            }
-            return Ok(Backlog::CaughtUp);
-        }
-        let (_, news) = try_freeze(sale)?;
-        let message = format!(
-            "{head}, but Redis has another sale under that key. Nothing is copied, and {news}. \
-             If it was made anew after a loss, run `seckill restore`. \
-             If the old sale is over, run `seckill sync --once --archive-as NAME`, which keeps its rows under that name. \
-             If two servers have this key, give each its own SQL database"
-        );
-        Err(fault(!self.settings.once, message))
-    }
-
-    /// A sale that cannot be frozen is copied all the same.
-    fn freeze(&mut self, sale: &mut Sale) -> Result<()> {
-        let (seq, news) = try_freeze(sale)?;
-        self.frozen_at = seq;
-        if self.settings.role == Role::Sync {
-            let key = &sale.key;
-            tell(&format!(
-                "seckill: WARNING: Redis has lost events of {key:?}; {news}."
-            ));
-        }
-        Ok(())
     }
 
     /// Stores what `INFO` says now, without copying events.
@@ -349,33 +278,14 @@ impl Copier {
                 }
                 place.cursor = cursor;
                 let steps = batch::store(database, place, &events, &next)?;
-                match &self.shop {
-                    Some(shop) => shop.deliver(database, place, &sale.key, steps)?,
+                match &self.courier {
+                    Some(Courier { shop, .. }) => {
+                        shop.deliver(database, place, &sale.key, steps)?
+                    }
                     None => shop::keep(database, place, steps)?,
                 }
             }
-            Page::Diverged { shared, cursor } => {
-                expect_same_redis_db(&self.place, sale)?;
-                let (role, is_loss) = (self.settings.role, !self.is_set_back());
-                if is_loss && role != Role::DryRun {
-                    self.freeze(sale)?;
-                }
-                let place = &mut self.place;
-                let losses = database.mark_lost(shared, place.trimmed)?;
-                // Before the commit: a kill may then repeat the warning, but never swallow it.
-                if is_loss && role == Role::Sync {
-                    tell(&warning(&sale.key, place.seq, shared, &losses));
-                }
-                // Events that are read again, to repair rows, have had their statements.
-                place.statements_after = (place.statements_after).map(|seq| match is_loss {
-                    true => seq.min(shared),
-                    false => seq.max(place.seq),
-                });
-                (place.cursor, place.seq) = (cursor, shared);
-                place.trimmed = place.trimmed.min(shared);
-                place.is_skipped_lost |= shared < place.skipped;
-                place.divergences += 1;
-            }
+            Page::Diverged { shared, cursor } => self.go_back(sale, database, shared, cursor)?,
             Page::Trimmed(trimmed) => {
                 let Trimmed { gone, cursor } = sale.skip(trimmed, self.settings.skip_trimmed)?;
                 let place = &mut self.place;
@@ -387,40 +297,4 @@ impl Copier {
         }
         Ok(())
     }
-}
-
-pub fn expect_same_redis_db(place: &Place, sale: &Sale) -> Result<()> {
-    let (key, ours) = (&sale.key, sale.link.db());
-    if let Some(theirs) = place.redis_db.filter(|&theirs| theirs != ours) {
-        bail!(
-            "the SQL database has a sale {key:?} from Redis database {theirs}, and this is Redis database {ours}. \
-                 Give each its own SQL database, or RENAME one. If the sale has moved, set its redis_db in seckill_sales to {ours}"
-        );
-    }
-    Ok(())
-}
-
-/// Gives the event by which the sale is frozen, or 0, and what to say of that.
-fn try_freeze(sale: &mut Sale) -> Result<(i64, String)> {
-    Ok(match sale.freeze().and_then(|()| sale.try_info()) {
-        Ok(Some(info)) => (info.events, frozen(&sale.key)),
-        Ok(None) => (0, "sync freezes it if it is made anew".into()),
-        Err(error) if error.is::<Transient>() => return Err(error),
-        Err(error) => (
-            0,
-            format!("it cannot be frozen, so its stock may be sold again: {error:#}"),
-        ),
-    })
-}
-
-fn warning(key: &str, seen: i64, shared: i64, losses: &Losses) -> String {
-    format!(
-        "seckill: WARNING: DIVERGED. The database had {key:?} up to event {seen}, but Redis shares only the first {shared}.\n\
-         seckill: WARNING: Redis forgot {}, the last state of {} more, {} and {} of stock or rules.\n\
-         seckill: WARNING: Those orders stay in seckill_orders with forgotten = 1. Run `seckill restore` now.",
-        count(losses.orders, "order"),
-        losses.states,
-        count(losses.voided_ids, "voided id"),
-        count(losses.changes, "change"),
-    )
 }

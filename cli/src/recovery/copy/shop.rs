@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::steps;
 use crate::redis::model::Order;
@@ -36,17 +36,24 @@ impl Shop {
                 "the database has {} of {key:?} from a sync without statements. {CHOICE}",
                 count(place.order_rows, "order")
             ),
-            Some(Existing::Apply) => database.each_page("TRUE", |database, rows| {
-                let all = |row: &OrderRow| steps::between(None, row, row.win.at);
-                keep(database, place, rows.iter().flat_map(all).collect())
-            })?,
+            Some(Existing::Apply) => {
+                let mut past = steps::Past::default();
+                database.each_change(|change| {
+                    past.note(change);
+                    Ok(())
+                })?;
+                database.each_page("TRUE", |database, rows| {
+                    let steps = rows.iter().flat_map(|row| past.steps(row));
+                    keep(database, place, steps.collect())
+                })?;
+            }
             _ => {}
         }
         place.statements_after = Some(0);
         Ok(())
     }
 
-    /// The steps are all new, or a page of the pending ones.
+    /// The steps are all new, or a page of the pending ones. It does not warn of those that have an error already.
     pub fn deliver(
         &self,
         database: &mut Database,
@@ -58,7 +65,9 @@ impl Shop {
         let last_earlier = first.map_or(place.pending_rows, |row_no| row_no - 1);
         let mut held = database.held_orders(&steps, last_earlier)?;
         let (mut due, mut is_done) = (Vec::new(), vec![false; steps.len()]);
+        let mut told = HashSet::new();
         for (at, step) in steps.iter_mut().enumerate() {
+            told.extend(step.error.take().map(|_| step.row_no));
             step.may_exist &= self.existing != Some(Existing::Apply);
             if step.may_exist && self.existing == Some(Existing::Skip) {
                 is_done[at] = true;
@@ -87,7 +96,8 @@ impl Shop {
         let mut is_done = is_done.into_iter();
         let done = steps.extract_if(.., |_| is_done.next() == Some(true));
         database.delete_steps(&Vec::from_iter(done.filter_map(|step| step.row_no)))?;
-        let mut refused = steps.iter().filter_map(|it| Some((it, it.error.as_ref()?)));
+        let news = steps.iter().filter(|it| !told.contains(&it.row_no));
+        let mut refused = news.filter_map(|it| Some((it, it.error.as_ref()?)));
         if let Some((Step { kind, order, .. }, error)) = refused.next() {
             tell(&format!(
                 "seckill: WARNING: REFUSED. seckill_pending keeps {} of {key:?}. The first is `{kind}` of {}: {error}",
@@ -97,6 +107,16 @@ impl Shop {
         }
         keep(database, place, steps)
     }
+}
+
+/// For a `sync` that has none.
+pub fn expect_no_statements(place: &Place, key: &str) -> Result<()> {
+    ensure!(
+        place.statements_after.is_none(),
+        "the orders of {key:?} go into your own tables, so sync needs --statements. \
+         To end that for good, set its statements_after in seckill_sales to NULL"
+    );
+    Ok(())
 }
 
 /// Leaves steps to a `sync` that has the statements.

@@ -3,10 +3,10 @@
 //! The steps come from the row and not from the event. A row outlasts a loss and keeps its `row_no`,
 //! so an event that comes again, by a resend or a restore, changes nothing and makes no step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::redis::model::{Body, Event, Order, State, same_goods};
-use crate::sql::{OrderRow, Step};
+use crate::sql::{Change, OrderRow, Step};
 
 /// However far the row has jumped, `placed` comes first and `confirmed` before any refund.
 pub fn between(old: Option<&Order>, row: &OrderRow, at: i64) -> Vec<Step> {
@@ -120,4 +120,56 @@ fn is_of_stock(event: &Event) -> bool {
 /// Whether the events after these may be part of their last refund.
 pub fn end_in_a_refund(events: &[Event]) -> bool {
     (events.iter().rfind(|it| !is_of_stock(it))).is_some_and(is_refund)
+}
+
+/// What a sync without statements has stored of the units that refunds took off sale.
+#[derive(Default)]
+pub struct Past {
+    /// Each event of stock by its `seq`, with the item and `delta` if a refund may have caused it.
+    changes: BTreeMap<i64, Option<(Option<String>, i64)>>,
+    with_secrets: BTreeSet<Option<String>>,
+}
+
+impl Past {
+    pub fn note(
+        &mut self,
+        Change {
+            event, forgotten, ..
+        }: Change,
+    ) {
+        let drop = match event.body {
+            Body::Item { change, .. } => change.id.is_none().then_some((change.item, change.delta)),
+            Body::Units(change) => {
+                (self.with_secrets).extend((change.secrets == 1).then_some(change.item));
+                None
+            }
+            _ => return,
+        };
+        self.changes
+            .extend((!forgotten).then_some((event.seq, drop)));
+    }
+
+    /// All the steps of an order. The units that it took off sale stay taken.
+    pub fn steps(&self, row: &OrderRow) -> Vec<Step> {
+        let (order, mut kept) = (&row.order, Vec::new());
+        for refund in &order.refunds {
+            let lines = refund.items.iter();
+            kept.extend(
+                lines.filter(|it| refund.restocked == 0 || self.with_secrets.contains(&it.item)),
+            );
+        }
+        // A refund without an id shows it only by the events that follow.
+        if order.state == State::Refunded && order.refunds.iter().all(|it| it.last == 0) {
+            let next = (row.redis.seq + 1..).map_while(|seq| self.changes.get(&seq));
+            let drops = Vec::from_iter(next.take(2 * order.items.len()).flatten().cloned());
+            kept.extend(
+                (order.items.iter()).filter(|it| drops.contains(&(it.item.clone(), -it.qty))),
+            );
+        }
+        let mut steps = between(None, row, row.win.at);
+        if let Some(last) = steps.last_mut() {
+            (last.taken).extend(kept.iter().map(|line| (line.item.clone(), line.qty)));
+        }
+        steps
+    }
 }

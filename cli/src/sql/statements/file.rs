@@ -104,19 +104,24 @@ struct Reader {
     types: Vec<&'static str>,
     is_section_empty: bool,
     next: Statement,
+    /// The last line that has SQL.
+    last_line: usize,
 }
 
 impl Reader {
     fn take(&mut self, token: &str, line: usize) -> Result<()> {
         let is_comment = token.starts_with("--") || token.starts_with("/*");
         if is_comment {
-            self.take_comment(token)?;
+            self.take_comment(token, line)?;
         }
         if is_comment || token.trim().is_empty() {
-            let space = self.next.tokens.first().map(|_| Token::Sql(" ".into()));
+            // On MySQL, the end of a line ends a comment that starts with #.
+            let space = if token == "\n" { token } else { " " };
+            let space = self.next.tokens.first().map(|_| Token::Sql(space.into()));
             self.next.tokens.extend(space);
             return Ok(());
         }
+        self.last_line = line;
         if token == ";" {
             self.end_statement();
             return Ok(());
@@ -164,7 +169,7 @@ impl Reader {
     }
 
     /// A heading that is taken for a remark would give its statements to the section above.
-    fn take_comment(&mut self, comment: &str) -> Result<()> {
+    fn take_comment(&mut self, comment: &str, line: usize) -> Result<()> {
         let comment = comment.to_lowercase();
         let words = comment.split(|it| !is_in_word(it));
         let words = Vec::from_iter(words.filter(|word| !["", "and", "or"].contains(word)));
@@ -181,6 +186,10 @@ impl Reader {
                 return Ok(());
             }
         };
+        ensure!(
+            line > self.last_line,
+            "put {comment:?} on a line of its own, above its statement"
+        );
         ensure!(
             self.next.tokens.is_empty(),
             "the statement before this line lacks its semicolon"
@@ -229,7 +238,7 @@ fn row_at(tokens: &[Token]) -> Option<usize> {
         depth += i32::from(is(at, "("));
         let is_inside = depth > 0;
         depth -= i32::from(is(at, ")"));
-        is_inside || is(at, " ")
+        is_inside || is(at, " ") || is(at, "\n")
     });
     (is(0, "INSERT") && is_one_row && !looks_back).then_some(start)
 }
