@@ -4,12 +4,14 @@
 use testkit::{MariaDb, SQL_PASSWORD, SQL_USER};
 
 use crate::kit::{Database, Engine, Shop};
+use crate::statements::{Own, manual};
 
 on_each_database!(
     tables_of_version_1_are_carried_on,
     a_migration_from_version_1_is_finished_from_wherever_a_kill_leaves_it,
     a_migration_from_version_2_is_finished_from_wherever_a_kill_leaves_it,
     tables_of_version_2_are_carried_on,
+    tables_of_version_3_are_carried_on,
     tables_of_a_later_version_are_left_alone,
     what_version_2_said_by_special_values_is_kept,
     a_column_that_the_shop_adds_is_kept,
@@ -23,12 +25,17 @@ fn fixture(version: u32, name: &str) -> Vec<u8> {
 
 /// The tables with their rows, and the sale that they are of.
 fn release(version: u32, engine: Engine) -> (Database, Shop) {
+    let (database, mut shop) = (Database::new(engine), Shop::with(""));
+    put_release(version, engine, &database, &mut shop);
+    (database, shop)
+}
+
+fn put_release(version: u32, engine: Engine, database: &Database, shop: &mut Shop) {
     let tables = match engine {
         Engine::Sqlite => "sqlite.sql",
         Engine::MariaDb => "mariadb.sql",
         Engine::Postgres => "postgres.sql",
     };
-    let (database, mut shop) = (Database::new(engine), Shop::with(""));
     let script = [fixture(version, tables), fixture(version, "rows.sql")].concat();
     let mut script = String::from_utf8(script).unwrap();
     if MariaDb::is_mysql() {
@@ -40,7 +47,6 @@ fn release(version: u32, engine: Engine) -> (Database, Shop) {
     shop.client
         .restore("s", &fixture(version, "sale.dump"))
         .unwrap();
-    (database, shop)
 }
 
 /// Every column and index.
@@ -192,6 +198,45 @@ fn tables_of_version_2_are_carried_on(engine: Engine) {
         ["a"]
     );
     shop.audit(&database).exits(0);
+}
+
+/// The shop's tables have refused order b. Redis has lost d, and has another payment for e.
+fn tables_of_version_3_are_carried_on(engine: Engine) {
+    let (mut own, mut new) = (Own::new(engine), Own::new(engine));
+    put_release(3, engine, &own.database, &mut own.shop);
+    for sql in [
+        "INSERT INTO t_order (id, user_id, qty, status) \
+         VALUES ('a', 1, 3, 'confirmed'), ('e', 5, 1, 'confirmed'), ('d', 4, 1, 'confirmed')",
+        "UPDATE t_good SET stock = CASE id WHEN 1 THEN 9 ELSE 6 END",
+    ] {
+        own.database.query(sql);
+    }
+    (own.shop.audit(&own.database).exits(1)).prints("order \"d\" of user \"4\"");
+    (own.shop.sync_with(&own.database, &[])).fails("needs --statements");
+    own.shop.send("REFUND ORDER a ITEM 2 1 ID r UNIT A2");
+    (own.sync(&[]).exits(1))
+        .prints("Synced 1 event")
+        .prints("1 refused event of \"s\", and 2 waiting")
+        .never_shows("DIVERGED");
+    (own.shop.restore(&own.database).exits(1)).prints("paid twice");
+    (own.shop.restore_with(&own.database, &["--give-up", "3"])).exits(0);
+    own.write(manual().replace(":user_id", ":user_id + 100"));
+    own.sync(&[]).exits(0);
+    assert_eq!(
+        own.orders().join(" "),
+        "1|a|confirmed|2 4|d|confirmed|1 5|e|confirmed|1 113|b|confirmed|1"
+    );
+    assert_eq!(own.stock(), ["7", "7"]);
+    assert_eq!(
+        (own.database).query("SELECT row_no, unit FROM seckill_units ORDER BY unit"),
+        ["1|A1", "1|A3", "5|A4"]
+    );
+    own.shop.assert_agrees_with(&own.database);
+    new.assert_agrees();
+    assert_eq!(
+        describe(&own.database, engine),
+        describe(&new.database, engine)
+    );
 }
 
 fn what_version_2_said_by_special_values_is_kept(engine: Engine) {
