@@ -92,7 +92,7 @@ pub fn run(sale: &mut Sale, options: &Options) -> Result<Verdict> {
 
 fn with_lost_payments(database: &mut Database) -> Result<Vec<OrderRow>> {
     let mut all = Vec::new();
-    database.each_page_of_orders("redis_lost_payments IS NOT NULL", |rows| {
+    database.each_page_of_orders("redis_lost_payments IS NOT NULL", |_, rows| {
         all.extend(rows);
         Ok(())
     })?;
@@ -198,7 +198,7 @@ fn record(
     let overdue = format!(
         "redis_absence IN ('lost', 'trimmed') AND state = 'placed' AND expires_at <= {now}"
     );
-    database.each_page(&overdue, |database, rows| {
+    database.each_page_of_orders(&overdue, |database, rows| {
         copy::change_rows(database, &mut place, (rows, now), |row| {
             row.order.state = State::Expired;
             Ok(())
@@ -206,7 +206,7 @@ fn record(
     })?;
     database.commit(&place)?;
     let mut lacking = HashSet::new();
-    database.each_page_of_orders("forgotten = 1", |rows| {
+    database.each_page_of_orders("forgotten = 1", |_, rows| {
         let is_open = |row: &&OrderRow| {
             (row.order.state.is_live() || row.order.state == State::Waiting)
                 && row.redis.absence != Some(Absence::Trimmed)

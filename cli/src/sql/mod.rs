@@ -261,15 +261,6 @@ impl Database {
     pub fn each_page_of_orders(
         &mut self,
         condition: &str,
-        mut visit: impl FnMut(Vec<OrderRow>) -> Result<()>,
-    ) -> Result<()> {
-        self.each_page(condition, |_, rows| visit(rows))
-    }
-
-    /// As that, for a visitor that writes.
-    pub fn each_page(
-        &mut self,
-        condition: &str,
         mut visit: impl FnMut(&mut Self, Vec<OrderRow>) -> Result<()>,
     ) -> Result<()> {
         self.each_range(&ORDERS, |database, range| {

@@ -4,10 +4,7 @@ use testkit::{MariaDb, Postgres, SQL_PASSWORD};
 
 use crate::kit::{Database, Engine, Shop};
 
-on_each_database!(
-    a_kill_between_the_rows_and_the_cursor_loses_and_doubles_nothing,
-    kills_at_any_moment_lose_and_double_nothing,
-);
+on_each_database!(a_kill_between_the_rows_and_the_cursor_loses_and_doubles_nothing);
 
 /// A batch writes its orders, then its changes of stock, then its cursor. It is stopped at the second.
 fn a_kill_between_the_rows_and_the_cursor_loses_and_doubles_nothing(engine: Engine) {
@@ -53,29 +50,6 @@ fn a_kill_between_the_rows_and_the_cursor_loses_and_doubles_nothing(engine: Engi
     assert_eq!((database.seq(), database.orders().len()), (2, 0));
 
     shop.sync(&database).prints("Synced 451 events");
-    shop.assert_agrees_with(&database);
-}
-
-fn kills_at_any_moment_lose_and_double_nothing(engine: Engine) {
-    let database = Database::new(engine);
-    let mut shop = Shop::with("STOCK.SET 1000000 HOLD 1h");
-    let mut random = fastrand::Rng::with_seed(1);
-    for round in 0..6 {
-        let (mut sync, before) = (shop.follow(&database), database.seq());
-        shop.sell(round * 300..round * 300 + 10);
-        sync.until("it has committed", || database.seq() > before);
-        shop.sell(round * 300 + 10..round * 300 + 300);
-        std::thread::sleep(std::time::Duration::from_millis(random.u64(..100)));
-        drop(sync);
-        let torn = "SELECT sale FROM seckill_sales WHERE seq <> 2 + \
-                    (SELECT count(*) + count(CASE WHEN state = 'confirmed' THEN 1 END) FROM seckill_orders)";
-        assert_eq!(
-            database.query(torn),
-            [""; 0],
-            "the rows are those of the cursor"
-        );
-    }
-    shop.sync(&database);
     shop.assert_agrees_with(&database);
 }
 

@@ -56,15 +56,6 @@ fn a_sale_that_vanished_is_frozen_when_it_is_made_anew() {
 }
 
 #[test]
-fn a_cursor_that_is_set_back_freezes_nothing() {
-    let (database, mut shop) = (Database::new(Engine::Sqlite), Shop::with("STOCK.SET 1"));
-    shop.sync(&database);
-    database.query("UPDATE seckill_sales SET event_cursor = '0'");
-    shop.sync(&database).prints("Synced 2 events");
-    assert_eq!(state(&mut shop), "open");
-}
-
-#[test]
 fn a_login_that_may_not_freeze_is_told_and_copies_on() {
     let (database, mut shop) = (Database::new(Engine::Sqlite), Shop::with("STOCK.SET 1"));
     shop.lose("BUY ann", &database);

@@ -88,14 +88,26 @@ fn kills_and_rivals_apply_nothing_twice(engine: Engine) {
     let mut own = Own::new(engine);
     own.shop.send("STOCK.SET 1000 ITEM 1");
     (own.database).query("UPDATE t_good SET stock = 1000 WHERE id = 1");
+    let before = own.shop.events();
     for round in 1..5 {
         let (mut rivals, seq) = ([own.follow(), own.follow()], own.shop.events());
         for n in round * 100..round * 100 + 70 {
             own.shop.send(&format!("BUY {n} ORDER o{n} ITEM 1 1"));
         }
         rivals[0].until("it has moved", || own.database.seq() > seq);
+        // They are killed with work in hand.
+        let more = (0..150).map(|n| format!("SECKILL.BUY s {round} ORDER {round}-{n} ITEM 1 1"));
+        assert!(own.shop.client.pipeline(more).iter().all(Result::is_ok));
+        std::thread::sleep(std::time::Duration::from_millis(20 * round));
+        drop(rivals);
+        let torn = format!(
+            "SELECT sale FROM seckill_sales WHERE seq - {before} <> (SELECT COUNT(*) FROM seckill_orders) \
+             OR seq - {before} <> (SELECT COUNT(*) FROM t_order)"
+        );
+        assert_eq!(own.database.query(&torn), [""; 0]);
     }
     own.assert_agrees();
+    own.shop.assert_agrees_with(&own.database);
 }
 
 #[test]

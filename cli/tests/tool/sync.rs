@@ -172,6 +172,7 @@ fn a_cursor_set_back_brings_deleted_rows_back(engine: Engine) {
 
     database.query("UPDATE seckill_sales SET event_cursor = '0' WHERE sale = 's'");
     shop.sync(&database).never_shows("DIVERGED");
+    assert_eq!(shop.ask("INFO")["state"], "open");
     shop.assert_agrees_with(&database);
 }
 

@@ -75,7 +75,7 @@ pub fn compare(
             }
         }
     };
-    database.each_page_of_orders("TRUE", |rows| {
+    database.each_page_of_orders("TRUE", |_, rows| {
         rows.into_iter().try_for_each(&mut compare_row)
     })?;
     for (order, _) in orders

@@ -42,7 +42,7 @@ impl Shop {
                     past.note(change);
                     Ok(())
                 })?;
-                database.each_page("TRUE", |database, rows| {
+                database.each_page_of_orders("TRUE", |database, rows| {
                     let steps = rows.iter().flat_map(|row| past.steps(row));
                     keep(database, place, steps.collect())
                 })?;

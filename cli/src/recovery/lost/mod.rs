@@ -73,7 +73,7 @@ impl LostSettings {
         }
         let mut history = History::read(database)?;
         if history.units.values().any(|it| it.have_secrets) {
-            database.each_page_of_orders("redis_lost_units IS NOT NULL", |rows| {
+            database.each_page_of_orders("redis_lost_units IS NOT NULL", |_, rows| {
                 for (item, name) in rows.into_iter().flat_map(|row| row.lost_units) {
                     history.units.entry(item).and_modify(|it| it.spend(&name));
                 }

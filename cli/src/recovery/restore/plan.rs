@@ -43,7 +43,7 @@ impl Plan {
         let quotas = sale.listed::<Quota>("SECKILL.QUOTAS")?.into_iter();
         let quotas = HashSet::<_>::from_iter(quotas.map(|it| it.quota));
         lost.listings.retain(|it| quotas.contains(&it.quota));
-        database.each_page_of_orders("forgotten = 1", |rows| {
+        database.each_page_of_orders("forgotten = 1", |_, rows| {
             let mut offers = Vec::new();
             for row in rows {
                 offers.extend(plan.offer(row, lost, before)?);
@@ -127,7 +127,7 @@ impl Plan {
         }
         let mut counts = Stock::new();
         let live = "redis_absence IS NOT NULL AND state IN ('placed', 'confirmed')";
-        database.each_page_of_orders(live, |rows| {
+        database.each_page_of_orders(live, |_, rows| {
             let is_carried = |row: &OrderRow| {
                 row.redis.absence == Some(Absence::Carried)
                     || self.carried_rows.binary_search(&row.row_no).is_ok()
