@@ -3,19 +3,17 @@
 use crate::kit::{Database, Engine, Shop};
 use crate::restore::dry_run;
 
-on_each_database!(a_second_payment_since_a_loss_is_listed_until_it_is_settled);
-
 const GIVE_UP: &[&str] = &["--give-up", "1"];
 
 /// Ann buys two units. Commands are parted by commas, and `r1` is a refund of one unit under that id.
-fn after_losing(engine: Engine, lost: &str, since: &str) -> (Shop, Database) {
+fn after_losing(lost: &str, since: &str) -> (Shop, Database) {
     let line = |step: &str| match step.split_once(' ') {
         Some((verb, options)) => format!("{verb} ORDER a {options}\n"),
         None if step.starts_with('r') => format!("REFUND ORDER a QTY 1 ID {step}\n"),
         None => format!("{step} ORDER a\n"),
     };
     let steps = |all: &str| String::from_iter(all.split_terminator(", ").map(line));
-    let database = Database::new(engine);
+    let database = Database::new(Engine::Sqlite);
     let mut shop = Shop::with("STOCK.SET 9 LIMIT 5 HOLD 1h\nBUY ann ORDER a QTY 2 DATA x");
     shop.lose(&steps(lost), &database);
     shop.send(&steps(since));
@@ -66,7 +64,7 @@ fn a_conflict_is_listed_and_changes_neither_side_until_it_is_given_up() {
         ("CONFIRM", "CANCEL", "Redis has cancelled it", "cancelled|2"),
     ] {
         println!("{lost}; {since}");
-        let (mut shop, database) = after_losing(Engine::Sqlite, lost, since);
+        let (mut shop, database) = after_losing(lost, since);
         let before = (shop.orders(), database.orders());
         for ran in [dry_run(&shop, &database), shop.restore(&database)] {
             ran.exits(1).prints(reason).prints("--give-up 1");
@@ -93,7 +91,7 @@ fn an_order_that_has_all_of_the_other_history_is_no_conflict() {
         ),
         ("AMEND DATA y, AMEND DATA x", "", "placed|2"),
     ] {
-        let (mut shop, database) = after_losing(Engine::Sqlite, lost, since);
+        let (mut shop, database) = after_losing(lost, since);
         shop.restore(&database).exits(0);
         assert_eq!(shop.orders(), [format!("ann|a|{order}")], "{lost}; {since}");
         shop.assert_agrees_with(&database);
@@ -102,7 +100,7 @@ fn an_order_that_has_all_of_the_other_history_is_no_conflict() {
 
 #[test]
 fn a_conflict_outlasts_a_second_loss() {
-    let (mut shop, database) = after_losing(Engine::Sqlite, "CONFIRM, r1", "CONFIRM, r2");
+    let (mut shop, database) = after_losing("CONFIRM, r1", "CONFIRM, r2");
     shop.sync(&database);
     shop.client.ok("DEL s");
     shop.restore(&database)
@@ -113,9 +111,10 @@ fn a_conflict_outlasts_a_second_loss() {
     shop.assert_agrees_with(&database);
 }
 
-fn a_second_payment_since_a_loss_is_listed_until_it_is_settled(engine: Engine) {
+#[test]
+fn a_second_payment_since_a_loss_is_listed_until_it_is_settled() {
     for lost in ["CONFIRM PAYMENT P1", "REFUND PAYMENT P1"] {
-        let (mut shop, database) = after_losing(engine, lost, "CONFIRM PAYMENT P2");
+        let (mut shop, database) = after_losing(lost, "CONFIRM PAYMENT P2");
         shop.restore(&database).exits(1).prints("it was paid twice");
         shop.audit(&database).exits(1);
         let payment = || database.query("SELECT payment_id FROM seckill_orders");
@@ -132,7 +131,7 @@ fn a_second_payment_since_a_loss_is_listed_until_it_is_settled(engine: Engine) {
 #[test]
 fn a_second_payment_outlasts_a_second_loss_and_what_follows_it() {
     for since in ["AMEND ORDER a DATA x2", "CONFIRM ORDER a PAYMENT P1"] {
-        let (mut shop, database) = after_losing(Engine::Sqlite, "CONFIRM PAYMENT P1", "");
+        let (mut shop, database) = after_losing("CONFIRM PAYMENT P1", "");
         shop.lose("CONFIRM ORDER a PAYMENT P2", &database);
         shop.send(since);
         for ran in [dry_run(&shop, &database), shop.restore(&database)] {

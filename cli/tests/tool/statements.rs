@@ -308,6 +308,20 @@ fn a_running_sync_retries_what_was_refused(engine: Engine) {
 }
 
 #[test]
+fn a_retry_gets_past_a_page_of_events_that_stay_refused() {
+    let mut own = Own::new(Engine::Sqlite);
+    own.database.query("DELETE FROM t_good WHERE id = 2");
+    own.shop.send("STOCK.SET 1000 ITEM 1");
+    let refused = (0..1000).map(|n| format!("SECKILL.BUY s 13 ORDER o{n} ITEM 1 1"));
+    assert!(own.shop.client.pipeline(refused).iter().all(Result::is_ok));
+    own.shop.send("BUY 1 ORDER a ITEM 2 1");
+    let mut sync = own.follow();
+    sync.until_it_says("1001 refused events");
+    own.database.query("INSERT INTO t_good VALUES (2, 10)");
+    sync.until("it has retried", || own.orders() == ["1|a|placed|1"]);
+}
+
+#[test]
 fn a_comment_of_mysql_ends_with_its_line() {
     let mut own = Own::new(Engine::MariaDb);
     own.write("-- on stock\nUPDATE t_good SET stock = stock - :taken # the coupon\nWHERE id = 2");

@@ -173,9 +173,15 @@ fn units_that_were_taken_off_sale_before_there_were_statements_stay_taken() {
             "BUY {n} ORDER o{n} ITEM 1 1 ITEM 2 2\nCONFIRM ORDER o{n}\nREFUND ORDER o{n} {refund}"
         ));
     }
+    own.shop.ask("UNIT ITEM 3 ADD SECRETS a A b B c C d D");
+    own.database.query("INSERT INTO t_good VALUES (3, 4)");
+    (own.shop).send(
+        "BUY 7 ORDER codes ITEM 3 3\nCONFIRM ORDER codes
+         REFUND ORDER codes ITEM 3 1 ID r UNIT a\nREFUND ORDER codes",
+    );
     own.shop.sync(&own.database);
     own.sync(&["--existing", "apply"]).exits(0);
-    own.assert_agrees();
+    assert_eq!(own.stock(), ["6", "3", "1"]);
 }
 
 #[test]
