@@ -13,5 +13,5 @@ upgrade_from = SECKILL_RELEASE=$(CURDIR)/$(1) SECKILL_NEW_MODULE=$(MODULE) SECKI
 test-upgrade: module old-module ## upgrade from the last release's module, built from git, under a crowd
 	$(call upgrade_from,$(LAST_RELEASE),layouts::)
 
-upgrades: module $(RELEASES:%=%/libseckill.so) $(RELEASES:%=%/seckill) ## upgrade a shop from each release, with its tool and its tables
-	$(foreach release,$(RELEASES),$(call upgrade_from,$(release),shop::) &&) true
+upgrades: module tool $(RELEASES:%=%/libseckill.so) $(RELEASES:%=%/seckill) ## upgrade a shop from each release, with its tool and its tables
+	$(foreach release,$(RELEASES),SECKILL_TOOL=$(TOOL) $(call upgrade_from,$(release),shop::) &&) true

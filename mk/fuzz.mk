@@ -3,7 +3,7 @@
 FUZZ_TARGETS := arguments effect snapshot old_snapshot sheet
 
 # No sanitizer: the targets run only safe code, and one would need a nightly compiler.
-fuzz: setup ## fuzz arguments, effects, snapshots and CSV files (SECONDS=n for each)
+fuzz: setup ## fuzz arguments, effects, snapshots and tables (SECONDS=n for each)
 	@cargo fuzz --version >/dev/null 2>&1 || { echo "Installing cargo-fuzz"; cargo install --locked cargo-fuzz; }
 	for target in $(FUZZ_TARGETS); do \
 		cargo fuzz run --sanitizer none $$target -- \

@@ -79,7 +79,7 @@ fn restart_as_replica(server: &mut Server, primary: &Server) {
 }
 
 fn upgrade(settings: &[&str]) {
-    let release = path("SECKILL_RELEASE");
+    let (release, new_tool) = (path("SECKILL_RELEASE"), tool_path().to_owned());
     install(&release.join("libseckill.so"));
     let mut first = Server::with(settings);
     let mut second = first.replica(settings);
@@ -105,10 +105,10 @@ fn upgrade(settings: &[&str]) {
         crowd.await_more_orders();
         old_sync.assert_running();
 
+        drop(old_sync);
         let mut way_back = back_up(&first);
         way_back.launch();
         assert_eq!(way_back.client().ok("SECKILL.INFO s")["state"], "open");
-        drop(old_sync);
         install(&path("SECKILL_NEW_MODULE"));
         restart_as_replica(&mut second, &first);
         crowd.await_more_orders();
@@ -116,7 +116,8 @@ fn upgrade(settings: &[&str]) {
         wait_until("the replica has taken over", || is_primary(&second));
         crowd.await_more_orders();
         restart_as_replica(&mut first, &second);
-        tool.program = tool_path().into();
+        tool.program = new_tool;
+        tool.run(&second.url(), &format!("{sync} --once"));
         let mut new_sync = tool.start(&second.url(), &sync);
         crowd.await_more_orders();
         new_sync.assert_running();
@@ -134,7 +135,7 @@ fn upgrade(settings: &[&str]) {
         assert_eq!(orders[0]["state"], *state, "{id}");
     }
     let paid = told.values().filter(|state| **state == "confirmed").count() as u64;
-    assert_eq!(client.ok("SECKILL.STOCK.GET s"), STOCK - paid);
+    assert_eq!(client.ok("SECKILL.STOCK.GET s"), (STOCK - paid).to_string());
     tool.run(&first.url(), &format!("{sync} --once"));
     tool.run(&first.url(), &format!("audit s --against {DATABASE}"));
     println!(
@@ -145,6 +146,6 @@ fn upgrade(settings: &[&str]) {
 
 #[test]
 fn a_shop_upgrades_its_module_its_tool_and_its_tables() {
-    upgrade(&["appendfsync everysec"]);
+    upgrade(&["appendfsync always"]);
     upgrade(&["appendonly no", "save 3600 1"]);
 }
