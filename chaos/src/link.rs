@@ -29,6 +29,9 @@ const TRANSIENT: [&str; 12] = [
 /// The one of these that is an answer: the provider calls again later, and holds nobody up meanwhile.
 pub const STOPPED: &str = "TRYAGAIN the sale is paused or frozen; send the late payment again";
 
+/// An impatient client hangs up after this long and asks again, while the first answer is still held.
+pub const IMPATIENCE: Duration = Duration::from_millis(250);
+
 /// Where clients find the servers.
 pub struct Directory {
     ports: Vec<u16>,

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use serde_json::Value;
 
-use crate::link::Link;
+use crate::link::{IMPATIENCE, Link};
 use crate::{Directory, SALES, Sale, sleep_ms, text, wait_until};
 
 /// One sale's log as the reader has it.
@@ -98,6 +98,8 @@ impl Reader {
         let (leaving, rounds) = (Arc::<AtomicBool>::default(), Arc::<AtomicU64>::default());
         let (told, counted) = (leaving.clone(), rounds.clone());
         let mut link = Link::new(directory);
+        // A deposed primary takes two seconds to say `UNSURE`, for each sale in each round.
+        link.timeout = IMPATIENCE;
         let thread = std::thread::spawn(move || {
             let mut transcripts = Vec::from(SALES.map(Transcript::new));
             while !told.load(Relaxed) {

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use fastrand::Rng;
 
+use crate::link::IMPATIENCE;
 use crate::{
     Action, Directory, Exchange, Method, Picks, Purchase, Request, SALES, Sale, wait_until,
 };
@@ -19,8 +19,6 @@ pub(crate) use caller::Lot;
 use caller::{Caller, Shared};
 
 const BUYERS: usize = 6;
-/// Every other buyer hangs up after this long and asks again, while the first answer is still held.
-const IMPATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Crowd {
     directory: Arc<Directory>,
