@@ -282,7 +282,9 @@ impl Sale {
 }
 
 pub fn frozen(key: &str) -> String {
-    format!("the sale is frozen, and takes no new order until SECKILL.CONFIG {key:?} FROZEN NO")
+    format!(
+        "the sale is frozen, and takes no new order until you run: seckill resume {key:?} --thaw"
+    )
 }
 
 /// Refuses a sale whose events this tool would misread.

@@ -49,7 +49,7 @@ fn a_sale_that_vanished_is_frozen_when_it_is_made_anew() {
             shop.send("STOCK.SET 1");
         }
         testkit::wait_until("sync has frozen it", || {
-            sync.so_far().stderr.contains("FROZEN NO")
+            sync.so_far().stderr.contains("--thaw")
         });
         assert_eq!(shop.ask("BUY bob"), "PAUSED");
     }

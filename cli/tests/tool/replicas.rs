@@ -215,7 +215,7 @@ fn a_freeze_that_is_lost_before_the_replicas_have_it_is_made_again() {
     });
     pair.link.cut();
     database.query("ROLLBACK");
-    sync.until_it_says("UNSURE").tells("FROZEN NO");
+    sync.until_it_says("UNSURE").tells("--thaw");
     shop.client.restore("s", &open).unwrap();
     sync.until("it is frozen again", || shop.ask("INFO")["frozen"] == 1);
 }
