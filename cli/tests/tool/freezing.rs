@@ -17,7 +17,7 @@ fn sync_freezes_a_sale_that_has_diverged_and_leaves_it_to_a_person() {
     shop.run(&["restore", "s", "--from", &database.url, "--dry-run"])
         .exits(0);
     assert_eq!(state(&mut shop), "open");
-    shop.sync(&database).tells("DIVERGED").tells("FROZEN NO");
+    shop.sync(&database).tells("DIVERGED").tells("--thaw");
     assert_eq!(shop.ask("BUY bob"), "PAUSED");
     for looking in [&["list"][..], &["watch", "s"], &["audit", "s"]] {
         shop.run(looking).exits(0).prints("frozen");
@@ -107,7 +107,7 @@ fn load_tells_of_a_sale_that_the_module_made_frozen() {
     shop.client.ok("CONFIG SET seckill.freeze-new-sales yes");
     shop.feed("load", "item,total\ntea,1", &[])
         .exits(0)
-        .tells("FROZEN NO");
+        .tells("--thaw");
     assert_eq!(state(&mut shop), "frozen");
 }
 
