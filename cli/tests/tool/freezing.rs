@@ -84,7 +84,7 @@ fn a_lost_key_that_sync_had_not_read_to_its_end_comes_back_frozen() {
         shop.restore(&database)
             .exits(0)
             .prints("Restored 60 orders")
-            .tells("SECKILL.CONFIG \"s\" FROZEN NO");
+            .tells("seckill resume \"s\" --thaw");
         assert_eq!(state(&mut shop), "frozen");
         assert_eq!(shop.ask("BUY late"), "PAUSED");
         shop.assert_agrees_with(&database);
