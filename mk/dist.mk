@@ -1,15 +1,11 @@
 # The archive, and installing from it.
-.PHONY: optimised-tool dist install licences test-dist lint-msrv
+.PHONY: dist install licences test-dist lint-msrv
 
 PREFIX ?= /usr/local
 
-# Whatever SECKILL_TOOL names.
-optimised-tool: setup
-	cargo build --release --locked --package seckill-cli
-
-dist: module optimised-tool ## pack the module, the tool and their notices into dist/, with a checksum
+dist: module tool ## pack the module, the tool and their notices into dist/, with a checksum
 	$(DEBUG_BUILD) --example commands_json --bin notices
-	packaging/archive $(MODULE) target/release/seckill
+	packaging/archive $(MODULE) $(TOOL)
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.
 install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local), for data in DATA_DIR
