@@ -2,10 +2,15 @@
 .PHONY: dist install licences test-dist lint-msrv
 
 PREFIX ?= /usr/local
+# Only an argument of make can name another. A SECKILL_TOOL that is left in the environment must not be shipped.
+PACKED_TOOL := target/release/seckill
 
-dist: module tool ## pack the module, the tool and their notices into dist/, with a checksum
+target/release/seckill: setup
+	cargo build --release --locked --package seckill-cli
+
+dist: module $(PACKED_TOOL) ## pack the module, the tool and their notices into dist/, with a checksum
 	$(DEBUG_BUILD) --example commands_json --bin notices
-	packaging/archive $(MODULE) $(TOOL)
+	packaging/archive $(MODULE) $(PACKED_TOOL)
 
 # Under sudo nothing is built: root has no Rust, and would leave files that only root can remove.
 install: $(if $(SUDO_USER),,dist) ## install the module and the tool under PREFIX (/usr/local), for data in DATA_DIR
@@ -15,7 +20,7 @@ licences: ## check the licences of everything that the module and the tool link
 	cargo run --quiet --locked --package seckill-notices >/dev/null
 
 test-dist: dist ## run a sale from the unpacked archive, and from an installation
-	cargo test --locked --workspace --test dist
+	SECKILL_PACKED_TOOL=$(PACKED_TOOL) cargo test --locked --workspace --test dist
 
 MSRV := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 OLDEST_RUST := .servers/rust-$(MSRV)

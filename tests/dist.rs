@@ -122,13 +122,29 @@ fn the_archive_holds_all_that_its_manual_links_to() {
 }
 
 #[test]
-fn the_archive_holds_the_optimised_builds() {
+fn the_archive_holds_the_builds_that_it_was_given() {
     let elsewhere = TempDir::new().unwrap();
     let folder = unpack(elsewhere.path());
-    for file in ["libseckill.so", "seckill"] {
-        let built = fs::read(repository().join("target/release").join(file)).unwrap();
+    let tool = std::env::var("SECKILL_PACKED_TOOL").expect("make test-dist sets it");
+    for (file, built) in [
+        ("libseckill.so", "target/release/libseckill.so"),
+        ("seckill", &tool),
+    ] {
+        let built = fs::read(repository().join(built)).unwrap();
         assert!(fs::read(folder.join(file)).unwrap() == built, "{file}");
     }
+}
+
+#[test]
+fn the_optimised_tool_is_packed_whatever_the_environment_names() {
+    let mut make = Command::new("make");
+    make.args(["dist", "--dry-run"])
+        .env_remove("MAKEFLAGS")
+        .envs([("SECKILL_TOOL", "stray"), ("PACKED_TOOL", "stray")])
+        .current_dir(repository());
+    let steps = output(&mut make);
+    assert!(steps.contains("--release --locked --package seckill-cli"));
+    assert!(steps.contains("release/libseckill.so target/release/seckill\n"));
 }
 
 #[test]
