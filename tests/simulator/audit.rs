@@ -63,7 +63,9 @@ pub fn wins_are_fair(node: &mut Node, key: &'static str, request: &Request, even
         let (order, was_served) = (&event["order"], event["from"] == "waiting");
         quotas_hold(node, key, order, was_served);
         if was_served {
-            nobody_was_passed(node, key, order);
+            let is_later = |it: &&Event| number(&it["seq"]) > number(&event["seq"]);
+            let amended = (events.iter().filter(is_later)).find(|it| it["type"] == "amended");
+            nobody_was_passed(node, key, order, amended);
         } else {
             limits_hold(node, key, order);
         }
@@ -117,11 +119,16 @@ fn nobody_was_overtaken(node: &mut Node, key: &'static str, order: &Value) {
 }
 
 /// Without a draw, nobody who joined earlier still waits for as little of a served order's item.
-fn nobody_was_passed(node: &mut Node, key: &'static str, order: &Value) {
+/// An order that the same command has `amended` since is judged by what it asked for before.
+fn nobody_was_passed(node: &mut Node, key: &'static str, order: &Value, amended: Option<&Event>) {
     if node.read(key, Request::Info)["seed"].is_null() {
         for (waiter, item) in open_waiters(node, key) {
             let is_earlier = number(&waiter["number"]) < number(&order["number"]);
-            let fitted = number(&waiter["qty"]) <= units_of(order, &item);
+            let qty = match amended.filter(|it| it["order"]["number"] == waiter["number"]) {
+                Some(amended) => units_in(&amended["was"], &item),
+                None => number(&waiter["qty"]),
+            };
+            let fitted = (1..=units_of(order, &item)).contains(&qty);
             assert!(!is_earlier || !fitted, "{order} was served before {waiter}");
         }
     }
