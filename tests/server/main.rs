@@ -24,6 +24,7 @@ mod maxmemory;
 mod memory;
 mod persistence;
 mod reference;
+mod refusing;
 mod replication;
 mod sample;
 mod serving;
