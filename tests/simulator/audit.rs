@@ -25,9 +25,10 @@ pub fn stock_is_conserved(node: &mut Node, key: &'static str) {
 /// `seckill audit` raises no false alarm over a history that the module and the model agree on.
 pub fn the_tool_finds_no_fault(log: &[Event]) {
     let mut replay = replay::Replay::default();
-    for event in log {
+    for (index, event) in log.iter().enumerate() {
         let parsed = replay::Event::parse(&event.to_string()).expect("an event");
-        assert_eq!(replay.apply(&parsed), [], "{event}");
+        let so_far = || String::from_iter(log[..=index].iter().map(|it| format!("{it}\n")));
+        assert_eq!(replay.apply(&parsed), [], "at the end of\n{}", so_far());
     }
 }
 

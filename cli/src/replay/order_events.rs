@@ -53,7 +53,9 @@ impl Replay {
         let mut units = self.orders.owned_units(&after).iter();
         let wins = !grown.is_empty() || units.any(|unit| had.binary_search(unit).is_err());
         (after.won_at, after.listings_at_win) = match (wins, before) {
-            (true, _) if !event.adopted => (event.at, self.ledger.listings),
+            // It may have moved to any period, so it is counted in none.
+            _ if event.adopted => (0, 0),
+            (true, _) => (event.at, self.ledger.listings),
             (_, Some(before)) => (before.won_at, before.listings_at_win),
             (_, None) => (0, 0),
         };

@@ -230,6 +230,23 @@ fn a_win_beyond_a_quota_is_caught() {
     assert_caught(&with(quota(2, 1, None), "placed b 3 t"), "\"q\" by 1");
 }
 
+#[test]
+fn an_adoption_may_move_an_order_out_of_a_quotas_period() {
+    let mut paid = order("confirmed", Some("placed"), 1, "a", Some("a"));
+    paid["order"]["items"][0]["item"] = "t".into();
+    for peruser in [0, 1] {
+        let quota = quota(1, peruser, Some(50));
+        let mut again = order("placed", None, 2, "a", Some("b"));
+        again["order"]["items"][0]["item"] = "t".into();
+        let mut with = |adopted: u8| {
+            paid["adopted"] = adopted.into();
+            format!("stock t 9 9; {quota}; placed a 1 t; {paid}; {again}")
+        };
+        assert_caught(&with(0), "\"q\" by 1");
+        assert_sound(&with(1));
+    }
+}
+
 fn rules(more: &str) -> String {
     format!(r#"{{"type": "rules", "version": 1, {more}}}"#)
 }
