@@ -86,13 +86,14 @@ fn restore_refuses_every_changed_byte_and_every_cut() {
     );
 
     // The first ten bytes tell the server which type this is.
-    for at in 10..payload.len() - 10 {
-        for bad in [
-            doctored(&payload, |body| body[at] ^= 0x11),
-            doctored(&payload, |body| body.truncate(at)),
-        ] {
+    let whole = &payload[..payload.len() - 10];
+    for at in 10..whole.len() {
+        let changed = doctored(&payload, |body| body[at] ^= 0x11);
+        let cut = doctored(&payload, |body| body.truncate(at));
+        // The server reads on into the footer. Once in 256 times, that has just the bytes that were cut.
+        for bad in [changed, cut].iter().filter(|it| !it.starts_with(whole)) {
             assert_eq!(
-                client.restore("t", &bad),
+                client.restore("t", bad),
                 Err("ERR Bad data format".into()),
                 "byte {at}"
             );
