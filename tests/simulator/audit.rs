@@ -101,10 +101,16 @@ fn limits_hold(node: &mut Node, key: &'static str, order: &Value) {
 /// A user's own quotas were judged when a served order joined.
 fn quotas_hold(node: &mut Node, key: &'static str, order: &Value, was_served: bool) {
     let user = text(&order["user"]).filter(|_| !was_served);
+    let counts_refunds = node.read(key, Request::Info)["rebuy"] == 0;
     for quota in list(&node.read(key, Request::Quotas(user, Page::WHOLE))) {
         let covers = |item: &Value| list(&order["items"]).any(|line| line["item"] == *item);
         if quota["items"].is_null() || list(&quota["items"]).any(covers) {
-            let holds = quota["used"].as_u64() <= quota["units"].as_u64();
+            // An order that wins again brings its refunds into the period, but takes no units for them.
+            let brings = counts_refunds && quota["peruser"] == 1 && !quota["every_ms"].is_null();
+            let refunds = list(&order["refunds"]).filter(|_| brings);
+            let lines = refunds.flat_map(|refund| list(&refund["items"]));
+            let refunded: u64 = lines.map(|line| number(&line["qty"])).sum();
+            let holds = quota["used"].as_u64() <= Some(number(&quota["units"]) + refunded);
             assert!(holds, "{order} exceeds {quota}");
         }
     }

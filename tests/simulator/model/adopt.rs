@@ -174,12 +174,12 @@ impl Sale {
         outcome
     }
 
-    /// The sale's own copy of an order that is offered to it.
+    /// The sale's own copy of an order that is offered to it. Of several that fit, the oldest.
     fn twin_of(&self, order: &Order, number: Option<u64>, origin: Option<u64>) -> Option<&Order> {
         let is_as_old = |own: &&Order| {
             (own.placed_at.zip(order.placed_at)).is_none_or(|(own, offered)| own == offered)
         };
-        let unnamed = || (self.orders_of(&order.user)).filter(|own| own.id.is_none());
+        let unnamed = || (self.orders_of(&order.user).rev()).filter(|own| own.id.is_none());
         let is_dated = |own: &Order| own.placed_at.is_some() && order.placed_at.is_some();
         let goes_by_its_number = |own: &&Order| own.past.origin.is_none() || is_dated(own);
         match (&order.id, number) {
