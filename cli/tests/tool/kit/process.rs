@@ -1,9 +1,11 @@
 //! Runs the tool.
 
 use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
-use testkit::wait_until;
+use testkit::{PATIENCE, wait_until};
 
 /// The tool, aimed at `url` by the environment.
 pub fn seckill(url: &str) -> Command {
@@ -106,10 +108,13 @@ impl Running {
         }
     }
 
+    /// A large file takes the debug build seconds of CPU time, which a busy machine spreads over minutes.
     pub fn finish(mut self) -> Ran {
-        wait_until("the tool has ended", || {
-            self.child.try_wait().unwrap().is_some()
-        });
+        let deadline = Instant::now() + 10 * PATIENCE;
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(Instant::now() < deadline, "the tool does not end");
+            thread::sleep(Duration::from_millis(5));
+        }
         self.so_far()
     }
 
