@@ -163,11 +163,11 @@ impl Change<'_> {
             is_named: true,
             lines,
         });
-        let mut more = LinesBuffer::new();
-        self.note_demand(
-            &verdict,
-            Lines::pack(lines.beyond(order.body.lines), &mut more),
-        );
+        if !waits {
+            let mut buffer = LinesBuffer::new();
+            let more = Lines::pack(lines.beyond(order.body.lines), &mut buffer);
+            self.note_demand(&verdict, more);
+        }
         let has_a_list = || {
             lines
                 .iter()

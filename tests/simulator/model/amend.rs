@@ -81,7 +81,7 @@ impl Sale {
             _ => Claim::Purchase,
         };
         let refusal = grows.then(|| self.refusal(&after, claim, at.now)).flatten();
-        if grows {
+        if grows && order.state != Waiting {
             let more = |(item, qty): &Line| {
                 (
                     item.clone(),
