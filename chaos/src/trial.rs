@@ -16,9 +16,9 @@ use crate::{
 
 /// With 1,000 bytes of `DATA` each, these fill more than three chunks of 64 KiB.
 const BALLAST_ORDERS: usize = 200;
-/// Planted holds fall due over this long, a step apart.
+/// Planted holds fall due over this long, in even steps.
 pub(crate) const PLANTED_SPAN_MS: u64 = 600;
-const PLANTED_STEP_MS: usize = 100;
+const PLANTED_STEPS: u64 = 6;
 pub(crate) const LOSSES: &[Breach] = &[Breach::LostOrder, Breach::LostChange, Breach::LostEvent];
 
 /// A way to have answers at once, at the risk of losing orders.
@@ -155,7 +155,7 @@ impl Trial {
         if !self.crowd.is_plain() {
             self.update_archive();
         }
-        self.plant_holds();
+        self.plant_holds(PLANTED_SPAN_MS);
         self.crowd.allow_draw();
         let lot = self.split.as_mut().map(|it| it.offer_lot(&self.crowd));
         fault.strike(self);
@@ -189,11 +189,10 @@ impl Trial {
     }
 
     /// Gives all quiet sales the same deadlines, and returns the last.
-    pub(crate) fn plant_holds(&self) -> u64 {
+    pub(crate) fn plant_holds(&self, span_ms: u64) -> u64 {
         let now = now_ms();
-        let deadlines = (now + 1..=now + PLANTED_SPAN_MS)
-            .rev()
-            .step_by(PLANTED_STEP_MS);
+        let steps = (1..=PLANTED_STEPS).rev();
+        let deadlines = steps.map(|step| now + span_ms * step / PLANTED_STEPS);
         let holds = |sale| {
             deadlines
                 .clone()
@@ -201,7 +200,7 @@ impl Trial {
         };
         let holds: Vec<_> = Sale::quiet().flat_map(holds).collect();
         self.crowd.bring_in(&holds, "", 0);
-        now + PLANTED_SPAN_MS
+        now + span_ms
     }
 
     pub(crate) fn wait_for_expiry(&self, sales: impl IntoIterator<Item = Sale>) {

@@ -3,6 +3,7 @@
 use testkit::now_ms;
 
 use crate::sales::BULKY;
+use crate::trial::PLANTED_SPAN_MS;
 use crate::{SALES, Sale, Trial, sleep_ms, wait_for};
 
 /// Time for many ticks of the module's timer.
@@ -12,9 +13,12 @@ const TICKS_MS: u64 = 150;
 pub fn pause_writes(trial: &mut Trial) {
     let primary = trial.fleet.owner(BULKY);
     let mut client = trial.fleet.servers[primary].client();
+    let mut span_ms = PLANTED_SPAN_MS;
     let deadline = wait_for("a pause begins before a deadline", || {
         client.ok("CLIENT UNPAUSE");
-        let deadline = trial.plant_holds();
+        let deadline = trial.plant_holds(span_ms);
+        // On a busy machine, the holds may all end before the last is planted.
+        span_ms *= 2;
         client.ok("CLIENT PAUSE 600000 WRITE");
         Sale::quiet()
             .any(|sale| trial.fleet.sale_count(sale, "held") > 0)

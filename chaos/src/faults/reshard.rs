@@ -58,7 +58,7 @@ pub fn reshard(trial: &mut Trial, is_atomic: bool, is_stalled: bool) {
     slots.sort_by_key(|&(_, slot)| slot);
 
     // Again, because the steps above may have outlasted the first lot.
-    trial.plant_holds();
+    trial.plant_holds(PLANTED_SPAN_MS);
     let plan = Move {
         fleet,
         source,
