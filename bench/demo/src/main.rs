@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use testkit::{Client, Server, crowd, repository, wait_until};
+use testkit::{Client, Server, crowd, now_ms, repository, wait_until};
 
 const UNITS: usize = 100;
 const BUYERS: usize = 1000;
@@ -18,7 +18,7 @@ fn main() {
     let mut client = server.client();
     println!("A private server is up on port {}.\n", server.port());
 
-    let stock = format!("SECKILL.STOCK.SET phone {UNITS} HOLD 3s");
+    let stock = format!("SECKILL.STOCK.SET phone {UNITS} HOLD 15m");
     println!("> {stock}\n{}", client.ok(&stock));
     println!("\n{BUYERS} buyers, each on a connection of their own, click twice:");
     let winners = rush(&server, "buyer", 2);
@@ -28,7 +28,14 @@ fn main() {
     println!("\n{PAYERS} winners pay. The others walk away, and nobody tells the server.");
     pay(&mut client, &winners[..PAYERS]);
     show_stock(&mut client, "phone");
-    println!("\nTheir holds run out:");
+    println!("\nTo spare you the wait, their holds are cut to three seconds. They run out:");
+    for order in &winners[PAYERS..] {
+        let amend = format!(
+            "SECKILL.AMEND phone ORDER {order} UNTIL {}",
+            now_ms() + 3000
+        );
+        assert_eq!(client.ok(&amend), "OK");
+    }
     wait_until("the holds have expired", || {
         client.ok("SECKILL.INFO phone")["held"] == 0
     });
@@ -88,7 +95,7 @@ fn rush(server: &Server, name: &str, clicks: usize) -> Vec<String> {
 fn pay(client: &mut Client, orders: &[String]) {
     for order in orders {
         assert_eq!(
-            client.ok(&format!("SECKILL.CONFIRM phone ORDER {order} LATE")),
+            client.ok(&format!("SECKILL.CONFIRM phone ORDER {order}")),
             "OK"
         );
     }
