@@ -30,10 +30,15 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `ready` holds, and panics with `what` once [`PATIENCE`] runs out.
 #[track_caller]
-pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, ready: impl FnMut() -> bool) {
+    wait_up_to(PATIENCE, what, ready);
+}
+
+#[track_caller]
+pub fn wait_up_to(patience: Duration, what: &str, mut ready: impl FnMut() -> bool) {
     let started = Instant::now();
     while !ready() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < patience, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -1,11 +1,9 @@
 //! Runs the tool.
 
 use std::process::{Child, Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
-use testkit::{PATIENCE, wait_until};
+use testkit::{PATIENCE, wait_until, wait_up_to};
 
 /// The tool, aimed at `url` by the environment.
 pub fn seckill(url: &str) -> Command {
@@ -110,11 +108,9 @@ impl Running {
 
     /// A large file takes the debug build seconds of CPU time, which a busy machine spreads over minutes.
     pub fn finish(mut self) -> Ran {
-        let deadline = Instant::now() + 10 * PATIENCE;
-        while self.child.try_wait().unwrap().is_none() {
-            assert!(Instant::now() < deadline, "the tool does not end");
-            thread::sleep(Duration::from_millis(5));
-        }
+        wait_up_to(10 * PATIENCE, "the tool has ended", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.so_far()
     }
 
